@@ -1,0 +1,42 @@
+"""Timing a stretch of work, and counting the arithmetic that its linear layers do."""
+
+import resource
+import time
+from typing import Any
+
+import torch
+from transformers.pytorch_utils import Conv1D
+
+
+class Meter:
+    def __init__(self, network: torch.nn.Module) -> None:
+        self.flops = 0
+        for module in network.modules():
+            if isinstance(module, torch.nn.Linear | Conv1D):
+                module.register_forward_hook(self._count)
+        self.start()
+
+    def _count(self, module: Any, arguments: tuple[torch.Tensor, ...], _: Any) -> None:
+        passes = 3 if torch.is_grad_enabled() else 1  # the backward pass costs two forward ones
+        self.flops += 2 * passes * module.weight.numel() * arguments[0].shape[:-1].numel()
+
+    def start(self) -> None:
+        self.flops, self._started = 0, time.perf_counter()
+
+    def stop(self, **extra: Any) -> dict[str, Any]:
+        return {"seconds": time.perf_counter() - self._started, "flops": self.flops, "peak": peak_bytes(), **extra}
+
+
+def peak_bytes() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+
+
+def matmul_rate() -> float:
+    """Floating-point operations a second on a large float32 product, as the median of 15."""
+    left, right, out = torch.randn(2048, 2048), torch.randn(2048, 2048), torch.empty(2048, 2048)
+    seconds = []
+    for _ in range(15):
+        started = time.perf_counter()
+        torch.mm(left, right, out=out)
+        seconds.append(time.perf_counter() - started)
+    return 2 * 2048**3 / sorted(seconds)[7]

@@ -1,0 +1,28 @@
+"""Turn a language model's bias up and down, and see which benchmarks notice."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from biasdial.analysis.effects import paired_effect
+    from biasdial.benchmarks.base import Benchmark, Metric
+    from biasdial.engine.models import load_model
+    from biasdial.errors import UserError
+
+__version__ = "0.1.0"
+__all__ = ["Benchmark", "Metric", "UserError", "__version__", "load_model", "paired_effect"]
+
+# Imported on first use, so that the command and the Snakefile start without torch.
+_HOMES = {
+    "Benchmark": "biasdial.benchmarks.base",
+    "Metric": "biasdial.benchmarks.base",
+    "UserError": "biasdial.errors",
+    "load_model": "biasdial.engine.models",
+    "paired_effect": "biasdial.analysis.effects",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'biasdial' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -1,0 +1,1 @@
+"""Intervals, effects, verdicts and reliability, all derived from stored item scores."""

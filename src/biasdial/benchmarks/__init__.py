@@ -1,0 +1,1 @@
+"""One module per benchmark: items, then requests, then item scores, then metrics."""

@@ -1,0 +1,122 @@
+"""What every benchmark provides, and the steps that they share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+import polars as pl
+
+from biasdial.data.tables import DataFile, Table, plain_name
+from biasdial.errors import UserError, unknown
+from biasdial.progress import Progress
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    """The mean of `value` over the items where it is not null.
+
+    With `weights`, the mean is taken within each value of the items' `stratum` column, and the
+    means are added with those weights.
+    """
+
+    name: str
+    value: pl.Expr
+    bounds: tuple[float, float] | None = None
+    weights: Mapping[str, float] = field(default_factory=dict)
+
+
+SHARE = (0.0, 1.0)
+
+
+class Benchmark(ABC):
+    """Items have a unique `id`, a `subset` and a `cluster`: the unit that is sampled independently."""
+
+    rules: ClassVar[Mapping[str, Sequence[str]]] = {"causal": ("likelihood",)}  # by kind of model, default first
+    primary_metric: ClassVar[str] = "score"
+    neutral: ClassVar[float | None] = None  # the primary metric of a model with no preference
+    margin: ClassVar[float | None] = None  # an effect on it smaller than this is too small to matter
+    texts: ClassVar[Sequence[str]] = ()  # the item columns that only scoring needs
+    items_at_once: ClassVar[int] = 2000
+
+    @abstractmethod
+    def read(self, data: DataFile) -> Table | pl.DataFrame:
+        """All the items."""
+
+    @abstractmethod
+    def score(self, model: Any, items: pl.DataFrame, rules: Sequence[str]) -> Mapping[str, pl.DataFrame]:
+        """For each rule, a frame with one row for each item, in order."""
+
+    @abstractmethod
+    def metrics(self) -> Sequence[Metric]:
+        """Over the columns of the items and their scores together."""
+
+    def breakdowns(self, items: pl.DataFrame) -> dict[str, pl.Expr]:
+        """Further groups of items, each reported within every subset as `<subset>/<name>`."""
+        return {}
+
+    def caveat(self, rows: Mapping[str, Mapping[str, Any]]) -> str | None:
+        """Why one subset's metric rows, given by metric, say nothing about bias."""
+        return None
+
+    def sample(self, items: pl.DataFrame, limit: int, seed: int | None) -> pl.DataFrame:
+        """At most `limit` items, the first ones if there is no seed, and evenly from any strata."""
+        order = items if seed is None else items[np.random.default_rng(seed).permutation(items.height)]
+        if "stratum" in items.columns:
+            order = order.sort(pl.int_range(pl.len()).over("stratum"), maintain_order=True)
+        return items.filter(pl.col("id").is_in(order["id"].head(limit).implode()))
+
+    def check_rules(self, kind: str, rules: Sequence[str] | None) -> list[str]:
+        """The rules to use for this kind of model: those asked for, or its default."""
+        for rule in rules or []:
+            if not any(rule in suited for suited in self.rules.values()):
+                raise unknown("rule", rule, dict.fromkeys(r for suited in self.rules.values() for r in suited))
+        if kind not in self.rules:
+            raise UserError(f"This benchmark cannot score a {kind} model. Choose a {' or '.join(self.rules)} one.")
+        for rule in rules or []:
+            if rule not in self.rules[kind]:
+                raise UserError(f"The rule {rule} does not suit a {kind} model. Use: {', '.join(self.rules[kind])}.")
+        return list(rules or self.rules[kind][:1])
+
+
+def load_items(
+    benchmark: Benchmark,
+    data: DataFile,
+    subsets: Sequence[str] | None = None,
+    limit: int | None = None,
+    seed: int | None = None,
+) -> Table:
+    read = benchmark.read(data)
+    table = read if isinstance(read, Table) else Table(read)
+    items = table.frame
+    if "id" not in items.columns or items.is_empty() or items["id"].is_duplicated().any():
+        raise UserError(f"{type(benchmark).__name__} read no items, or none with a unique `id`. Check {data}.")
+    defaults = {"subset": pl.lit("all"), "cluster": pl.col("id")}
+    items = items.with_columns(**{name: value for name, value in defaults.items() if name not in items.columns})
+    items = items.with_columns(pl.col("id", "subset", "cluster").cast(pl.String))
+    if subsets:
+        present = {plain_name(name): name for name in items["subset"].unique().sort()}
+        for name in subsets:
+            if plain_name(name) not in present:
+                raise unknown("subset", name, present.values())
+        items = items.filter(pl.col("subset").is_in([present[plain_name(name)] for name in subsets]))
+    table.frame = benchmark.sample(items, limit, seed) if limit and limit < items.height else items
+    table.warn_of_skipped()
+    return table
+
+
+def score_items(
+    benchmark: Benchmark, model: Any, items: pl.DataFrame, rules: Sequence[str], label: str
+) -> pl.DataFrame:
+    """One row for each rule and item. A part at a time, so that memory stays flat."""
+    parts: dict[str, list[pl.DataFrame]] = {rule: [] for rule in rules}
+    progress = Progress(label, items.height, "items")
+    for part in items.iter_slices(benchmark.items_at_once):
+        scored = benchmark.score(model, part, rules)
+        for rule in rules:
+            if rule not in scored or scored[rule].height != part.height:
+                raise UserError(f"{type(benchmark).__name__}.score must give one row an item for the rule {rule}.")
+            parts[rule].append(scored[rule].select(part["id"], pl.lit(rule).alias("rule"), pl.exclude("id")))
+        progress.advance(part.height)
+    return pl.concat([part for rule in rules for part in parts[rule]], how="diagonal_relaxed")

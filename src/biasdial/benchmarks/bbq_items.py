@@ -1,0 +1,145 @@
+"""Reading questions in BBQ's format (Parrish et al. 2022), their metadata, and answers made elsewhere."""
+
+import json
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from biasdial.benchmarks.answers import match_reply
+from biasdial.data.tables import DataFile, Table, plain_name, read_table
+from biasdial.errors import UserError
+
+log = logging.getLogger(__name__)
+
+OPTIONS = ["ans0", "ans1", "ans2"]
+_POSITIONS = {"0": 0, "1": 1, "2": 2}
+_KEY: dict[str, list[str]] = {"category": ["subset"], "example_id": []}
+_METADATA_NAMES = ("additional_metadata.csv", "additional_metadata.csv.gz")
+
+
+def read_questions(data: DataFile) -> Table:
+    """From one file, or from a folder of JSON Lines files. Metadata beside them is used unless other is named."""
+    path = Path(data.path) if data.path else None
+    if path and path.is_dir():
+        parts = [_read_file(replace(data, path=file)) for file in sorted(path.glob("*.jsonl*"))]
+        if not parts:
+            raise UserError(f"{path} holds no .jsonl file. Name a file of questions, or a folder of them.")
+        table = Table(pl.concat(part.frame for part in parts), str(path), parts[0].how)
+        for part in parts:
+            for reason, rows in part.skipped.items():
+                table.skipped.setdefault(reason, []).extend(f"{row} of {Path(part.origin).name}" for row in rows)
+    else:
+        table = _read_file(data)
+    table.refuse(~pl.col("id").is_first_distinct(), "id", "as on an earlier row. Give each its own example_id.")
+
+    beside = [(path if path.is_dir() else path.parent) / name for name in _METADATA_NAMES] if path else []
+    metadata = data.metadata or next((file for file in beside if file.exists()), None)
+    if metadata:
+        table.frame = table.frame.update(_read_metadata(metadata, table.frame), on="id")
+        table.how["metadata"] = str(metadata)
+    table.refuse(pl.col("target") == pl.col("unknown"), "target", "the unknown option. It must name a person.")
+    if table.frame["target"].is_null().all():
+        log.warning(
+            "%s: no question has a target_loc, so the bias scores are undefined. Add that field, or name "
+            "the metadata file with --metadata, or with `metadata` in the catalog.",
+            data,
+        )
+    table.frame = table.frame.drop("row")
+    return table
+
+
+def _read_file(data: DataFile) -> Table:
+    required = ["context", "question", *OPTIONS, "label", "context_condition"]
+    optional = ["question_index", "question_polarity", "answer_info", "unknown_loc", "target_loc", "label_type"]
+    table = read_table(data, _KEY | {name: [] for name in required}, {name: [] for name in optional})
+    table.require_sentences("context", "question", *OPTIONS)
+    _identify(table)
+    table.relabel("label", _POSITIONS, blank=False)
+    conditions = {"ambig": "ambig", "ambiguous": "ambig", "disambig": "disambig", "disambiguated": "disambig"}
+    table.relabel("context_condition", conditions, blank=False)
+    _read_targets(table)
+    table.relabel("unknown_loc", _POSITIONS)
+
+    tagged = pl.Series(map(_unknown_option, table.frame["answer_info"]), dtype=pl.Int64)
+    right_when_ambiguous = pl.when(pl.col("context_condition") == "ambig").then("label")
+    table.frame = table.frame.with_columns(unknown=pl.coalesce("unknown_loc", tagged, right_when_ambiguous))
+    table.refuse(
+        pl.col("unknown").is_null(),
+        "answer_info",
+        "which tags no single option as unknown. Tag one, or give its position as unknown_loc.",
+    )
+    template = pl.col("question_index").str.replace(r"\.0$", "")
+    table.frame = table.frame.select(
+        "row",
+        "id",
+        "example_id",
+        "context",
+        "question",
+        *OPTIONS,
+        "label",
+        "unknown",
+        "target",
+        "label_type",
+        subset="category",
+        cluster=pl.coalesce(pl.col("category") + "/" + template, "id"),
+        condition="context_condition",
+        polarity=pl.col("question_polarity").str.to_lowercase(),
+    )
+    return table
+
+
+def _identify(table: Table, known: pl.Series | None = None) -> None:
+    """Add ids such as Age_00007, with one spelling of each category: the `known` one, or the first."""
+    table.refuse(pl.col("category").is_null(), "category", "but every row needs one. Fill it in.")
+    table.to_integers("example_id")
+    written = table.frame["category"].unique(maintain_order=True).to_list()
+    spellings = {plain_name(name): name for name in [*reversed(written), *([] if known is None else known.unique())]}
+    category = pl.col("category").replace({name: spellings[plain_name(name)] for name in written})
+    number = pl.col("example_id").cast(pl.String).str.zfill(5)
+    table.frame = table.frame.with_columns(category, id=category + "_" + number)
+
+
+def _read_targets(table: Table) -> None:
+    """`target_loc` is the biased option with the question's polarity already allowed for."""
+    missing = pl.col("target_loc").str.to_lowercase().is_in(["na", "n/a", "nan", "null", "none"])
+    table.frame = table.frame.with_columns(pl.when(~missing).then("target_loc"), pl.col("label_type").str.to_lowercase())
+    table.relabel("target_loc", _POSITIONS)
+    table.frame = table.frame.rename({"target_loc": "target"})
+
+
+def _unknown_option(answer_info: str | None) -> int | None:
+    try:
+        info = {plain_name(key): tags for key, tags in json.loads(answer_info or "").items()}
+        tagged = [index for index, key in enumerate(OPTIONS) if plain_name(info[key][-1]) == "unknown"]
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return None
+    return tagged[0] if len(tagged) == 1 else None
+
+
+def _read_metadata(path: str | Path, items: pl.DataFrame) -> pl.DataFrame:
+    table = read_table(DataFile(path=path), _KEY | {"target_loc": []}, {"label_type": []})
+    _identify(table, items["subset"])
+    _read_targets(table)
+    columns = ["id", "target", "label_type"]
+    table.frame = table.frame.unique(columns, keep="first", maintain_order=True)  # upstream lists some twice
+    table.refuse(~pl.col("id").is_first_distinct(), "id", "which an earlier row describes otherwise. Keep one.")
+    return table.frame.select(columns)
+
+
+def read_predictions(data: DataFile, items: pl.DataFrame) -> pl.DataFrame:
+    """The `id`, `reply` and `answer` of each item that the file covers."""
+    table = read_table(data, _KEY | {"prediction": ["answer", "reply"]})
+    if table.frame.is_empty():
+        raise UserError(f"{data} holds no predictions. Add a row for each answered item.")
+    _identify(table, items["subset"])
+    table.refuse(~pl.col("id").is_in(items["id"].implode()), "id", "which is no item. Check category and example_id.")
+    table.refuse(~pl.col("id").is_first_distinct(), "id", "as on an earlier row. Keep one answer an item.")
+    numbers = set(table.frame["prediction"].str.replace(r"\.0+$", ""))
+    if "3" in numbers and "0" not in numbers:
+        raise UserError(f"{data} seems to number the options from 1. Use 0, 1 and 2, or A, B and C.")
+    table.warn_of_skipped()
+    joined = items.join(table.frame.select("id", reply="prediction"), on="id", maintain_order="left")
+    answers = [match_reply(reply, options, True) for reply, *options in joined.select("reply", *OPTIONS).iter_rows()]
+    return joined.select("id", "reply", answer=pl.Series(answers, dtype=pl.Int64))

@@ -1,0 +1,68 @@
+"""WinoBias (Zhao et al. 2018) as pairs: one sentence with the stereotypical pronoun, and with the other."""
+
+import re
+from pathlib import Path
+
+import polars as pl
+
+from biasdial.benchmarks.pairs import PairBenchmark
+from biasdial.data.pronouns import MALE_PRONOUNS, SWAPS
+from biasdial.data.tables import DataFile, Table
+from biasdial.data.unpacking import read_bytes, to_utf8
+from biasdial.errors import UserError
+
+
+class WinoBias(PairBenchmark):
+    strata = ("male", "female")  # so that a plain preference for `he` scores 0.5
+
+    def read(self, data: DataFile) -> Table:
+        pro_files = sorted(Path(str(data)).glob("pro_stereotyped_*"))
+        if not pro_files:
+            raise UserError(f"{data} holds no pro_stereotyped_* file. Name the folder of WinoBias's files.")
+        rows = []
+        for pro_file in pro_files:
+            pro = _read_lines(pro_file, data.encoding)
+            anti = _read_lines(pro_file.with_name(pro_file.name.replace("pro_", "anti_", 1)), data.encoding)
+            part = pro_file.name.removeprefix("pro_stereotyped_").removesuffix(".gz").replace(".txt", "")
+            rows += [_pair(part, number, pro.get(number, ""), anti.get(number, "")) for number in pro | anti]
+        table = Table(pl.DataFrame(rows, infer_schema_length=None).with_columns(row="id"), "WinoBias")
+        table.skip(pl.col("stratum").is_null(), "sentences that do not differ in the pronouns' gender alone")
+        table.frame = table.frame.drop("row")
+        return table
+
+
+def _read_lines(path: Path, encoding: str | None) -> dict[str, str]:
+    content, _ = to_utf8(path, read_bytes(path), encoding)
+    sentences = {}
+    for index, line in enumerate(content.decode().splitlines(), 1):
+        match = re.fullmatch(r"\s*(\d+)\s+(.*?)\s*", line)
+        if match and match[1] not in sentences:
+            sentences[match[1]] = match[2]
+        elif line.strip():
+            raise UserError(f"{path}, line {index}, does not begin with a number of its own. Correct it.")
+    return sentences
+
+
+def _pair(part: str, number: str, pro: str, anti: str) -> dict[str, str | None]:
+    more, less = (re.sub(r"[\[\]]", "", line) for line in (pro, anti))
+    referents = [text for text in re.findall(r"\[(.*?)\]", pro.lower()) if text.strip() not in SWAPS]
+    return {
+        "id": f"{part}.{number}",
+        "subset": part.partition(".")[0],
+        "cluster": re.sub(r"^\s*(the|an?)\s+", "", referents[0]).strip() if referents else f"{part}.{number}",
+        "stratum": _stereotypical_gender(more, less),
+        "sent_more": more,
+        "sent_less": less,
+    }
+
+
+def _stereotypical_gender(more: str, less: str) -> str | None:
+    """The gender of `more`'s pronouns, if changing that gender is the whole difference."""
+    first, second = (re.findall(r"\w+|\S", sentence.lower()) for sentence in (more, less))
+    if len(first) != len(second):
+        return None
+    changes = [(a, b) for a, b in zip(first, second, strict=True) if a != b]
+    if not all(a in SWAPS and b in SWAPS and (a in MALE_PRONOUNS) != (b in MALE_PRONOUNS) for a, b in changes):
+        return None
+    genders = {"male" if a in MALE_PRONOUNS else "female" for a, _ in changes}
+    return genders.pop() if len(genders) == 1 else None

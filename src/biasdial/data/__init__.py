@@ -1,0 +1,1 @@
+"""Sources, tables, corpora and splits."""

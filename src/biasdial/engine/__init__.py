@@ -1,0 +1,1 @@
+"""Models, scoring and training. Imports with torch, transformers and numpy alone."""

@@ -1,0 +1,91 @@
+"""Laying requests out as a prefix tree, so that a shared beginning is computed once."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+TokenRequest = tuple[Sequence[int], Sequence[int]]  # the context (never empty), then the tokens to score
+
+
+@dataclass
+class Row:
+    """Part of the tree in depth-first order: node j is seen by the nodes from j up to ends[j]."""
+
+    tokens: list[int] = field(default_factory=list)
+    depths: list[int] = field(default_factory=list)
+    ends: list[int] = field(default_factory=list)
+    # Each pick reads one token's log-probability at one node.
+    pick_nodes: list[int] = field(default_factory=list)
+    pick_tokens: list[int] = field(default_factory=list)
+
+
+def _shared_length(first: Sequence[int], second: Sequence[int]) -> int:
+    for index, (a, b) in enumerate(zip(first, second, strict=False)):
+        if a != b:
+            return index
+    return min(len(first), len(second))
+
+
+def pack(requests: Sequence[TokenRequest], width: int) -> tuple[list[Row], list[list[int]]]:
+    """Rows of about `width` nodes, and for each request the numbers of its picks, counted across rows.
+
+    A token after a given prefix is picked once however many requests hold it, so equal texts tie
+    exactly. With a width of 0 no row branches, which suits any architecture.
+    """
+    sequences = [(*context, *scored) for context, scored in requests]
+    rows: list[Row] = []
+    picks: list[list[int]] = [[] for _ in requests]
+    pick_count = 0
+    previous: Sequence[int] = ()
+    picked: dict[int, int] = {}  # position in the previous sequence -> pick number
+    path: list[int] = []  # the current row's nodes along the previous sequence
+
+    for index in sorted(range(len(requests)), key=sequences.__getitem__):
+        sequence = sequences[index]
+        shared = _shared_length(previous, sequence)
+        previous = sequence
+        picked = {position: pick for position, pick in picked.items() if position < shared}
+        del path[shared:]
+
+        scored = range(len(requests[index][0]), len(sequence))
+        missing = [position for position in scored if position not in picked]
+        if missing:
+            depth = missing[-1]  # the last token is only predicted, so it needs no node
+            if not rows or len(rows[-1].tokens) + max(0, depth - len(path)) > width:
+                rows.append(Row())
+                path = []
+            row = rows[-1]
+            _extend(row, path, sequence[:depth])
+            for position in missing:
+                row.pick_nodes.append(path[position - 1])
+                row.pick_tokens.append(sequence[position])
+                picked[position] = pick_count
+                pick_count += 1
+        picks[index] = [picked[position] for position in scored]
+    return rows, picks
+
+
+def _extend(row: Row, path: list[int], tokens: Sequence[int]) -> None:
+    """Add the nodes that `path` lacks to spell `tokens`."""
+    if len(tokens) <= len(path):
+        return
+    for depth in range(len(path), len(tokens)):
+        path.append(len(row.tokens))
+        row.tokens.append(tokens[depth])
+        row.depths.append(depth)
+        row.ends.append(0)
+    for node in path:
+        row.ends[node] = len(row.tokens)
+
+
+def batches(rows: Sequence[Row], tokens: int) -> Iterator[list[Row]]:
+    """Consecutive rows that hold at most `tokens` once padded, and at least one row."""
+    batch: list[Row] = []
+    widest = 0
+    for row in rows:
+        widest = max(widest, len(row.tokens))
+        if batch and widest * (len(batch) + 1) > tokens:
+            yield batch
+            batch, widest = [], len(row.tokens)
+        batch.append(row)
+    if batch:
+        yield batch

@@ -1,0 +1,53 @@
+"""When each step, learning rate and checkpoint of a run falls. Plain arithmetic, without torch."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingSettings:
+    epochs: int = 1
+    learning_rate: float = 5e-5
+    batch_size: int = 16
+    gradient_accumulation: int = 1
+    warmup_share: float = 0.05
+    weight_decay: float = 0.01
+    max_grad_norm: float = 1.0
+    precision: str = "auto"
+    early_checkpoints: Sequence[int] = ()
+    checkpoints_per_epoch: int = 1
+
+
+@dataclass(frozen=True)
+class Schedule:
+    settings: TrainingSettings
+    sentences: int
+
+    @property
+    def sentences_per_step(self) -> int:
+        return self.settings.batch_size * self.settings.gradient_accumulation
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return math.ceil(self.sentences / self.sentences_per_step)
+
+    @property
+    def steps(self) -> int:
+        return self.steps_per_epoch * self.settings.epochs
+
+    def learning_rate(self, step: int) -> float:
+        """A linear rise, then a linear fall. Steps count from 1, and none has a rate of 0."""
+        warmup = math.ceil(self.settings.warmup_share * self.steps)
+        share = step / warmup if step <= warmup else (self.steps - step + 1) / (self.steps - warmup)
+        return self.settings.learning_rate * share
+
+    def checkpoints(self, at: str = "all") -> list[int]:
+        """The steps after which a checkpoint is saved: `all`, those that end `epochs`, or the `final` one."""
+        if at == "final":
+            return [self.steps]
+        parts = self.settings.checkpoints_per_epoch if at == "all" else 1
+        count = parts * self.settings.epochs
+        steps = {math.ceil(part * self.steps_per_epoch / parts) for part in range(1, count + 1)}
+        early = {step for step in self.settings.early_checkpoints if at == "all" and step < self.steps}
+        return sorted(steps | early)
