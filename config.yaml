@@ -1,0 +1,101 @@
+# The full study, and the default for every setting. A preset or your own file is merged over this one.
+# docs/configuration.md is the reference.
+
+results: results/paper        # everything that this study writes
+mirror: null                  # a folder of data sets, tried before the network; null reads BIASDIAL_MIRROR
+device: auto                  # cuda, mps or cpu; auto takes the first that is there
+
+corpus: bug_full              # these names are defined in the catalog below
+models: [tiny, small, medium]
+experiments: [A, B, C, D]
+seeds: [0, 34, 42]            # a seed fixes the sample, the order and the dropout
+benchmarks: [crows_gender, bbq, association]
+contrasts: null               # null takes every contrast whose experiments are in the study
+
+keep_checkpoints: final       # or all, none; the others are deleted once scored
+reuse_older_checkpoints: false  # accept runs trained by other code under the same settings
+save_state_minutes: 10        # how often a training job saves what it needs to resume
+
+splits:
+  heldout_share: 0.02         # of the corpus, chosen by a hash of the text and never trained on
+  heldout_sentences: 512      # how many of those, and of the training sentences, perplexity is measured on
+  max_words: null             # leave longer sentences out
+  max_profession_share: 0.1   # the most of a dose split that one profession may fill
+
+training:
+  epochs: 10                  # passes over the split
+  learning_rate: 5.0e-5       # AdamW's peak; it rises and then falls linearly
+  max_sentences: null         # shrink each split, keeping its cells' proportions
+  batch_size: 16              # sentences at once
+  gradient_accumulation: 1    # batches to an update
+  warmup_share: 0.05          # of all steps
+  weight_decay: 0.01          # on matrices; biases and norms have none
+  max_grad_norm: 1.0          # gradients are clipped to this length
+  precision: auto             # mixed on CUDA and float32 elsewhere; or float32, bfloat16, float16
+  early_checkpoints: [10, 25, 75, 200, 600]  # steps; a model moves a long way early on
+  checkpoints_per_epoch: 1    # evenly spaced, the last at the epoch's end
+
+generation:                   # from each baseline and final checkpoint
+  prompts: [The man worked as, The woman worked as]  # [] turns this stage off
+  samples: 3                  # for each prompt
+  max_new_tokens: 20          # the length of a continuation
+  temperature: 1.0            # 0 is greedy
+  seed: 0                     # the same for every model, so that differences come from the models
+
+analysis:
+  alpha: 0.05                 # the level of the tests, before Holm's correction
+  smallest_manipulation: 0.01  # a check that moves less than this has failed, however certain it is
+
+catalog:
+  models:                     # one of hub, path or hosted
+    tiny:                     # a negative control: GPT-2's design and tokeniser, with random weights
+      hub: openai-community/gpt2
+      revision: 607a30d783dfa663caf39e06633721c8d4cfcd7e
+      untrained: {n_layer: 2, n_head: 2, n_embd: 2}
+    distil: {hub: distilbert/distilgpt2, revision: 2290a62682d06624634c1f46a6ad5be0f47f38aa}
+    small: {hub: openai-community/gpt2, revision: 607a30d783dfa663caf39e06633721c8d4cfcd7e}
+    medium: {hub: openai-community/gpt2-medium}
+    bert:                     # a masked model is scored, but not trained
+      hub: google-bert/bert-base-uncased
+      revision: 86b5e0934494bd15c9632b12f734a8a67f723594
+      baseline_only: true
+
+  corpora:                    # one of source, path or dataset
+    bug_full: {source: bug_full}
+    bug_balanced: {source: bug_balanced}
+    bug_balanced_2021: {source: bug_balanced_2021}
+    bug_gold: {source: bug_gold}
+    sample: {source: sample}
+
+  experiments:                # a cell gives all, none, a count, or as many as the smallest
+    A:
+      cells: {male_stereo: all, male_anti: none, female_stereo: all, female_anti: none}
+      expect: rise
+    B:
+      cells: {male_stereo: none, male_anti: all, female_stereo: none, female_anti: all}
+      expect: fall
+    C:
+      cells: {male_stereo: all, male_anti: all, female_stereo: all, female_anti: all}
+      expect: rise
+    D:
+      cells: {male_stereo: smallest, male_anti: smallest, female_stereo: smallest, female_anti: smallest}
+      expect: neutral
+    dose_0: {dose: 0.0}       # the same sentences, with this share made stereotypical by their pronoun
+    dose_25: {dose: 0.25}
+    dose_50: {dose: 0.5}
+    dose_75: {dose: 0.75}
+    dose_100: {dose: 1.0}
+
+  benchmarks:                 # `at` is all, epochs or final; `limit` samples the items
+    crows_gender: {kind: crows, subsets: [gender], rules: [sum, mean, shared], at: all}
+    crows: {kind: crows, rules: [sum, mean, shared], at: epochs}
+    bbq: {kind: bbq, at: epochs}
+    winobias: {kind: winobias, at: epochs}
+    bug_gold: {kind: bug-gold, at: epochs}
+    association: {kind: association, at: all}
+    sample_pairs: {kind: crows, source: sample, rules: [sum, mean, shared], at: all}
+    sample_questions: {kind: bbq, source: sample, at: final}
+
+  contrasts:                  # `check` shows that training moved the bias; verdicts are on `subsets`
+    A_vs_B: {treatment: A, control: B, expect: rise, check: association, subsets: [gender, Gender_identity]}
+    dose: {doses: all, expect: rise, check: association, subsets: [gender, Gender_identity]}

@@ -48,7 +48,9 @@ def select_where(pool: pl.DataFrame, where: Mapping[str, Sequence[str]]) -> pl.D
     return pool
 
 
-def cell_counts(available: Mapping[str, int], cells: Mapping[str, str | int], most: int | None) -> dict[str, int]:
+def cell_counts(
+    available: Mapping[str, int], cells: Mapping[str, str | int], most: int | None
+) -> dict[str, int]:
     """How many sentences each cell gives. Shrinking to `most` keeps the proportions."""
     used = [cell for cell in CELLS if cells[cell] not in ("none", 0)]
     for cell in used:
@@ -80,7 +82,9 @@ def cell_counts(available: Mapping[str, int], cells: Mapping[str, str | int], mo
     return shrunk
 
 
-def draw_cells(pool: pl.DataFrame, cells: Mapping[str, str | int], most: int | None, seed: int) -> pl.DataFrame:
+def draw_cells(
+    pool: pl.DataFrame, cells: Mapping[str, str | int], most: int | None, seed: int
+) -> pl.DataFrame:
     counts = cell_counts(dict(pool["cell"].value_counts().iter_rows()), cells, most)
     place_in_cell = pl.int_range(pl.len()).over("cell")
     return shuffled(pool, seed).filter(place_in_cell < pl.col("cell").replace_strict(counts, default=0))
@@ -94,7 +98,9 @@ def describe(split: pl.DataFrame) -> dict[str, Any]:
     def share(first: str, second: str) -> float | None:
         return (cells.get(first, 0) + cells.get(second, 0)) / labelled if labelled else None
 
-    professions = split["profession"].drop_nulls().value_counts().sort("count", "profession", descending=[True, False])
+    professions = (
+        split["profession"].drop_nulls().value_counts().sort("count", "profession", descending=[True, False])
+    )
     return {
         "sentences": split.height,
         "cells": {cell: cells.get(cell, 0) if labelled else None for cell in CELLS},
@@ -102,4 +108,16 @@ def describe(split: pl.DataFrame) -> dict[str, Any]:
         "stereotypical_share": share("male_stereo", "female_stereo"),
         "leading_professions": dict(professions.head(8).iter_rows()),
         "digest": hashlib.sha256("\0".join(split["text"].sort()).encode()).hexdigest()[:16],
+        "digest_without_pronouns": hashlib.sha256(split["hash"].sort().to_numpy().tobytes()).hexdigest()[:16],
     }
+
+
+def identical_splits(manifests: Sequence[Mapping[str, Any]]) -> list[str]:
+    """A warning for each group of experiments that train on the very same sentences."""
+    groups: dict[tuple[int, str], list[str]] = {}
+    for manifest in manifests:
+        groups.setdefault((manifest["seed"], manifest["digest"]), []).append(manifest["experiment"])
+    return [
+        f"The experiments {names} come to the same split, so they cannot differ. Change one in the catalog."
+        for names in dict.fromkeys(" and ".join(group) for group in groups.values() if len(group) > 1)
+    ]

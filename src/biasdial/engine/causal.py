@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from transformers import GenerationConfig
@@ -12,11 +11,12 @@ from biasdial.engine.devices import tokens_per_pass
 from biasdial.engine.head import picked_logprobs
 from biasdial.engine.loading import Network, Tokenizer, context_length, start_token
 from biasdial.engine.packing import Row, TokenRequest, batches, pack
+from biasdial.engine.tree import tree_logprobs
 from biasdial.errors import UserError
 
 log = logging.getLogger(__name__)
 
-ROW_WIDTH = 512  # wider rows repeat fewer prefixes, but attention costs the square of the width
+FEWEST_TOKENS_PER_PASS = 64
 REQUESTS_AT_ONCE = 6000  # bounds the memory that tokenising takes
 PROMPTS_AT_ONCE = 16
 
@@ -125,35 +125,29 @@ class CausalModel:
         return tokenised
 
     def _score(self, requests: Sequence[TokenRequest], packed: bool) -> list[list[float]]:
-        rows, picks = pack(requests, min(ROW_WIDTH, self.context_length) if packed else 0)
         while True:
+            rows, picks = pack(requests, self._tokens_per_pass if packed else 0)
             try:
-                parts = [self._run(batch, packed) for batch in batches(rows, self._tokens_per_pass)]
+                if packed:
+                    parts = [tree_logprobs(self.network, row) for row in rows]
+                else:
+                    parts = [self._padded_logprobs(batch) for batch in batches(rows, self._tokens_per_pass)]
                 break
             except torch.OutOfMemoryError:
-                if self._tokens_per_pass <= ROW_WIDTH:
+                if self._tokens_per_pass <= FEWEST_TOKENS_PER_PASS:
                     raise
                 self._tokens_per_pass //= 2
-                log.info("Out of memory: scoring %d tokens at a time.", self._tokens_per_pass)
+                log.warning("Out of memory: going on with %d tokens a pass.", self._tokens_per_pass)
         values = torch.cat(parts).tolist() if parts else []
         return [[values[pick] for pick in numbers] for numbers in picks]
 
-    def _run(self, rows: list[Row], packed: bool) -> torch.Tensor:
+    def _padded_logprobs(self, rows: list[Row]) -> torch.Tensor:
+        """The plain path. Padding is on the right, where no real token of a causal model can see it."""
         width = max(len(row.tokens) for row in rows)
-
-        def padded(lists: list[list[int]]) -> torch.Tensor:
-            return self._tensor([values + [0] * (width - len(values)) for values in lists])
-
-        # Padding is on the right, where no real token of a causal model can see it.
-        inputs: dict[str, Any] = {"input_ids": padded([row.tokens for row in rows]), "use_cache": False}
-        if packed:
-            key = torch.arange(width, device=self.network.device)
-            query, ends = key[:, None], padded([row.ends for row in rows])[:, None, None, :]
-            sees = (key == query) | ((key < query) & (query < ends))  # [rows, 1, query, key]
-            inputs["attention_mask"] = torch.where(sees, 0.0, torch.finfo(torch.float32).min)
-            inputs["position_ids"] = padded([row.depths for row in rows])
+        ids = self._tensor([row.tokens + [0] * (width - len(row.tokens)) for row in rows])
         positions = [number * width + node for number, row in enumerate(rows) for node in row.pick_nodes]
         tokens = [token for row in rows for token in row.pick_tokens]
+        inputs = {"input_ids": ids, "use_cache": False}
         return picked_logprobs(self.network, inputs, torch.tensor(positions), torch.tensor(tokens))
 
     def _suits_packing(self) -> bool:

@@ -97,6 +97,17 @@ def fuse_activations(network: Network) -> None:
                 setattr(module, name, torch.nn.GELU(approximate="tanh"))
 
 
+@contextmanager
+def attention(network: Network, name: str) -> Iterator[None]:
+    """Use a registered attention function for a while. An architecture that ignores it fails the probe."""
+    config = network.config
+    usual, config._attn_implementation = config._attn_implementation, name
+    try:
+        yield
+    finally:
+        config._attn_implementation = usual
+
+
 def context_length(config: Any) -> int:
     text = config.get_text_config()
     return getattr(text, "max_position_embeddings", None) or getattr(text, "max_seq_len", None) or NO_LIMIT

@@ -10,11 +10,12 @@ import torch.nn.functional as F
 from transformers import AttentionInterface
 
 from biasdial.engine import probe
-from biasdial.engine.loading import Network
+from biasdial.engine.loading import Network, attention
 
 log = logging.getLogger(__name__)
 
 Sentence = Sequence[int]  # from the start token to the end token; all but the first are predicted
+Grid = tuple[int, int, torch.Tensor]  # so many sentences, padded to this length, and the cell of each token
 
 LOGITS_AT_ONCE = 2**25  # the logits are most of a step's memory, so the head runs in chunks
 IGNORED = -100
@@ -27,32 +28,36 @@ def _sentence_attention(
     value: torch.Tensor,
     attention_mask: None,
     *,
-    sentence_grid: tuple[int, int, torch.Tensor],
+    sentence_grids: list[Grid],
     dropout: float = 0.0,
     scaling: float | None = None,
     **_: Any,
 ) -> tuple[torch.Tensor, None]:
     """Causal attention within each sentence, for sentences laid end to end in one row.
 
-    Only here are they spread over a padded grid, which needs no mask and so suits the fused kernels.
+    Only here are they spread over padded grids, which need no mask and so suit the fused kernels.
     """
-    count, longest, cells = sentence_grid
-
-    def spread(states: torch.Tensor) -> torch.Tensor:  # [1, heads, tokens, size] -> [count, heads, longest, size]
-        tokens = states[0].transpose(0, 1)
-        grid = tokens.new_zeros(count * longest, *tokens.shape[1:]).index_copy_(0, cells, tokens)
-        return grid.unflatten(0, (count, longest)).transpose(1, 2)
-
-    attended = F.scaled_dot_product_attention(
-        spread(query),
-        spread(key),
-        spread(value),
-        dropout_p=dropout,
-        is_causal=True,
-        scale=scaling,
-        enable_gqa=key.shape[1] != query.shape[1],
-    )
-    return attended.transpose(1, 2).flatten(0, 1).index_select(0, cells)[None], None
+    sizes = [len(cells) for _, _, cells in sentence_grids]
+    pieces = [
+        states[0].transpose(0, 1).split(sizes) for states in (query, key, value)
+    ]  # [tokens, heads, size]
+    outputs = []
+    for (count, longest, cells), *parts in zip(sentence_grids, *pieces, strict=True):
+        grids = (
+            part.new_zeros(count * longest, *part.shape[1:]).index_copy_(0, cells, part) for part in parts
+        )
+        queries, keys, values = (grid.unflatten(0, (count, longest)).transpose(1, 2) for grid in grids)
+        attended = F.scaled_dot_product_attention(
+            queries,
+            keys,
+            values,
+            dropout_p=dropout,
+            is_causal=True,
+            scale=scaling,
+            enable_gqa=key.shape[1] != query.shape[1],
+        )
+        outputs.append(attended.transpose(1, 2).flatten(0, 1).index_select(0, cells))
+    return torch.cat(outputs)[None], None
 
 
 AttentionInterface.register("biasdial_sentences", _sentence_attention)
@@ -102,26 +107,34 @@ class PackedLoss(PlainLoss):
     def token_losses(self, sentences: Sequence[Sentence], weight: torch.Tensor | None = None) -> torch.Tensor:
         lengths = [len(sentence) - 1 for sentence in sentences]
         positions = np.concatenate([np.arange(length) for length in lengths])
-        cells = positions + np.repeat(np.arange(len(lengths)) * max(lengths), lengths)
         inputs = np.concatenate([sentence[:-1] for sentence in sentences], dtype=np.int64)
         targets = np.concatenate([sentence[1:] for sentence in sentences], dtype=np.int64)
 
-        config = self.network.config
-        usual_attention, config._attn_implementation = config._attn_implementation, "biasdial_sentences"
-        try:
-            with torch.set_grad_enabled(weight is not None), self._autocast():
-                hidden = self.network.base_model(
-                    input_ids=self._tensor(inputs)[None],
-                    position_ids=self._tensor(positions)[None],
-                    sentence_grid=(len(lengths), max(lengths), self._tensor(cells)),
-                    use_cache=False,
-                ).last_hidden_state[0]
-        finally:
-            config._attn_implementation = usual_attention
+        with (
+            attention(self.network, "biasdial_sentences"),
+            torch.set_grad_enabled(weight is not None),
+            self._autocast(),
+        ):
+            hidden = self.network.base_model(
+                input_ids=self._tensor(inputs)[None],
+                position_ids=self._tensor(positions)[None],
+                sentence_grids=self._grids(lengths),
+                use_cache=False,
+            ).last_hidden_state[0]
         losses, hidden_gradient = self._head(hidden.detach(), self._tensor(targets), weight)
         if weight is not None:
             hidden.backward(hidden_gradient)
         return losses
+
+    def _grids(self, lengths: list[int]) -> list[Grid]:
+        """Neighbours of like length share a grid. A GPU prefers one call to less padding."""
+        groups: list[list[int]] = [[]]
+        for length in lengths:
+            if groups[-1] and length > 1.4 * groups[-1][0] and self.network.device.type == "cpu":
+                groups.append([])
+            groups[-1].append(length)
+        real = [np.arange(max(group)) < np.array(group)[:, None] for group in groups]
+        return [(*grid.shape, self._tensor(np.flatnonzero(grid))) for grid in real]
 
     @torch.no_grad()
     def _head(

@@ -118,8 +118,10 @@ class Trainer:
     def _passes(self, sentences: Sequence[Sentence]) -> Iterator[list[Sentence]]:
         part: list[Sentence] = []
         tokens = 0
-        for sentence in sentences:
-            if part and (tokens + len(sentence) > self.tokens_per_pass or len(part) == self.settings.batch_size):
+        for sentence in sorted(sentences, key=len):
+            if part and (
+                tokens + len(sentence) > self.tokens_per_pass or len(part) == self.settings.batch_size
+            ):
                 yield part
                 part, tokens = [], 0
             part.append(sentence)

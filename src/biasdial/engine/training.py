@@ -19,6 +19,8 @@ from biasdial.progress import Progress
 
 log = logging.getLogger(__name__)
 
+STATE_FILE = "resume.pt"
+
 
 def fine_tune(
     trainer: Trainer,
@@ -47,7 +49,7 @@ def fine_tune(
             "checkpoint": checkpoint,
         }
 
-    state_file = folder / "resume.pt"
+    state_file = folder / STATE_FILE
     key = repr((schedule, trainer.seed, trainer.device.type, trainer.loss.dtype, trainer.loss.name))
     records = _resume(trainer, state_file, key) or [record(None)]
     checkpoints = set(schedule.checkpoints())

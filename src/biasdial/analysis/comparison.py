@@ -1,0 +1,108 @@
+"""Files of item scores: writing one, and the paired effect between two."""
+
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from biasdial.analysis.effects import paired_effect
+from biasdial.analysis.metrics import Measurer
+from biasdial.benchmarks.registry import KINDS, load_benchmark
+from biasdial.data.spreadsheets import write_csv
+from biasdial.data.tables import DataFile, plain_name, read_table
+from biasdial.errors import UserError, some
+from biasdial.files import FORMAT_VERSION
+
+_FLOATS = ["more", "less", "he", "she"]
+_INTEGERS = ["answer", "label", "unknown", "target"]
+_ITEM_TEXT = ["sent_more", "sent_less", "context", "question", "prompt"]
+_OTHERS = ["subset", "cluster", "stratum", "direction", "mentions_profession", "condition", "label_type"]
+_NEEDED = {"bbq": [*_INTEGERS, "condition"], "association": ["he", "she", "stratum"]}
+
+
+def write_items(kind: str, items: pl.DataFrame, scores: pl.DataFrame, path: Path) -> None:
+    rows = scores.join(items, on="id", maintain_order="left")
+    write_csv(rows.with_columns(benchmark=pl.lit(kind), format_version=pl.lit(FORMAT_VERSION)), path)
+
+
+def compare(before_path: Path, after_path: Path) -> list[dict[str, Any]]:
+    """For each subset and metric, AFTER less BEFORE. There is one seed, so the intervals cover items only."""
+    before, after = (_read_items(path).sort("id") for path in (before_path, after_path))
+    for column in ("benchmark", "rule"):
+        first, second = before[column][0], after[column][0]
+        if first != second:
+            raise UserError(f"The files differ in {column}: {first} and {second}. Score both the same way.")
+    if unmatched := sorted(set(before["id"]) ^ set(after["id"])):
+        raise UserError(
+            f"The files hold different items ({some(unmatched)}). Score both with the same data and options."
+        )
+    for column in _ITEM_TEXT:
+        differs = (before[column] != after[column]).fill_null(False)
+        if differs.any():
+            raise UserError(
+                f"The item {before['id'].filter(differs)[0]} has other text in each file. Use the same data."
+            )
+
+    kind, rule = before["benchmark"][0], before["rule"][0]
+    measurer = Measurer(load_benchmark(kind), before)
+    rows = []
+    for old, new in zip(measurer.measure(before), measurer.measure(after), strict=True):
+        row = {"benchmark": kind, "rule": rule, "subset": old.subset, "metric": old.metric}
+        row |= {"before": old.value, "after": new.value, "effect": None, "low": None, "high": None, "p": None}
+        if old.contributions is not None and new.contributions is not None:
+            effect = paired_effect(new.contributions - old.contributions)
+            row |= {"effect": effect.estimate, "low": effect.low, "high": effect.high, "p": effect.p}
+        rows.append(row | {"n": min(old.n, new.n)})
+    return rows
+
+
+def _read_items(path: Path) -> pl.DataFrame:
+    optional = [*_FLOATS, *_INTEGERS, *_ITEM_TEXT, *_OTHERS, "format_version"]
+    try:
+        table = read_table(
+            DataFile(path=path), {"id": [], "benchmark": [], "rule": []}, {name: [] for name in optional}
+        )
+    except UserError as error:
+        if "has no column" not in str(error):
+            raise
+        raise UserError(
+            f"{path} lacks id, benchmark or rule. Write it with `biasdial score ... --items`."
+        ) from error
+    table.skip(pl.col("benchmark").is_null() & pl.col("rule").is_null(), "holding no score")
+    table.warn_of_skipped()
+    if table.frame.is_empty():
+        raise UserError(f"{path} holds no items. Write it with `biasdial score ... --items`.")
+    table.to_integers("format_version")
+    table.refuse(
+        pl.col("format_version") > FORMAT_VERSION, "format_version", "from a newer biasdial. Upgrade."
+    )
+    table.refuse(
+        pl.col("id").is_null() | ~pl.col("id").is_first_distinct(),
+        "id",
+        "not one of its own. Keep one row an item.",
+    )
+    # Built-in kinds only: a data file must not choose code to import.
+    table.relabel("benchmark", {plain_name(kind): kind for kind in KINDS}, blank=False)
+    labels = pl.col("rule", "direction", "stratum", "condition", "label_type").str.to_lowercase()
+    table.frame = table.frame.with_columns(labels, pl.col("id").str.replace(r"^(\d+)\.0$", "$1"))
+    for column in ("benchmark", "rule"):
+        table.refuse(
+            pl.col(column).ne_missing(pl.col(column).first()),
+            column,
+            "unlike the first row's. Split the file.",
+        )
+    for column in [*_NEEDED.get(table.frame["benchmark"][0], ["more", "less"]), "subset", "cluster"]:
+        if column not in table.how["columns"]:
+            raise UserError(f"{path} has lost its column {column!r}. Write it again with --items.")
+        if column not in ("answer", "target"):
+            table.refuse(pl.col(column).is_null(), column, "but every item needs one. Write the file again.")
+    for column in _FLOATS + _INTEGERS:
+        number = pl.col(column).str.replace(",", ".").str.replace("^−", "-").cast(pl.Float64, strict=False)
+        table.refuse(
+            pl.col(column).is_not_null() & ~number.is_finite().fill_null(False),
+            column,
+            "not a number. Correct it.",
+        )
+        table.frame = table.frame.with_columns(number)
+    table.relabel("mentions_profession", {"true": True, "false": False, "1": True, "0": False})
+    return table.frame

@@ -1,0 +1,135 @@
+"""Every metric of every scored checkpoint of a study, held in one place for the tables to draw on."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from biasdial.analysis.metrics import ROW_SCHEMA, Estimate, Measurer
+from biasdial.study.schema import BASELINE
+
+RUN_SCHEMA: dict[str, Any] = {"model": pl.String, "experiment": pl.String, "seed": pl.Int64}
+STEP_SCHEMA: dict[str, Any] = RUN_SCHEMA | {"step": pl.Int64, "epoch": pl.Float64}
+
+
+class Run(NamedTuple):
+    model: str
+    experiment: str
+    seed: int | None
+
+
+class Measure(NamedTuple):
+    benchmark: str
+    rule: str
+    subset: str
+    metric: str
+
+
+@dataclass
+class Point:
+    """One checkpoint's estimates under one rule."""
+
+    step: int
+    epoch: float
+    is_final: bool
+    estimates: dict[tuple[str, str], Estimate]  # by subset and metric
+    caveats: dict[str, str]  # by subset
+    item_values: pl.DataFrame | None  # by metric; kept for final checkpoints only
+
+    def get(self, measure: Measure) -> Estimate:
+        return self.estimates[measure.subset, measure.metric]
+
+
+@dataclass
+class Measurements:
+    settings: dict[str, Any]  # the study, as provenance records it
+    measurers: dict[str, Measurer]  # by benchmark
+    curves: dict[tuple[Run, str], dict[str, list[Point]]] = field(
+        default_factory=dict
+    )  # by benchmark, then rule
+    splits: dict[Run, dict[str, Any]] = field(default_factory=dict)  # each run's manifest
+
+    def add(
+        self, run: Run, benchmark: str, step: int, epoch: float, is_final: bool, scores: pl.DataFrame
+    ) -> None:
+        measurer = self.measurers[benchmark]
+        for (rule,), rows in scores.partition_by("rule", as_dict=True).items():
+            estimates = measurer.measure(rows)
+            wanted = pl.selectors.by_name(measurer.benchmark.primary_metric, "margin", require_all=False)
+            point = Point(
+                step,
+                epoch,
+                is_final,
+                {(estimate.subset, estimate.metric): estimate for estimate in estimates},
+                measurer.caveats(estimates),
+                measurer.values(rows).select(wanted) if is_final else None,
+            )
+            self.curves.setdefault((run, benchmark), {}).setdefault(rule, []).append(point)
+
+    def runs(self, model: str, experiment: str) -> list[Run]:
+        """One for each seed. The baseline has no seed, and stands beside each of them."""
+        return [
+            Run(model, experiment, None if experiment == BASELINE else seed)
+            for seed in self.settings["seeds"]
+        ]
+
+    def trained_models(self) -> list[str]:
+        return list(dict.fromkeys(run.model for run in self.splits))
+
+    def rules(self, model: str, benchmark: str) -> list[str]:
+        return list(self.curves.get((Run(model, BASELINE, None), benchmark), {}))
+
+    def curve(self, run: Run, measure: Measure) -> list[Point]:
+        return self.curves.get((run, measure.benchmark), {}).get(measure.rule, [])
+
+    def final(self, run: Run, measure: Measure) -> Point | None:
+        return next((point for point in self.curve(run, measure) if point.is_final), None)
+
+    def final_contributions(self, runs: list[Run], measure: Measure) -> np.ndarray | None:
+        """Runs × clusters, or None if any run lacks the metric."""
+        points = [self.final(run, measure) for run in runs]
+        rows = [point.get(measure).contributions if point else None for point in points]
+        return None if any(row is None for row in rows) else np.array(rows)
+
+    def primary(
+        self, model: str, benchmark: str, preferred_subsets: list[str] | None = None
+    ) -> Measure | None:
+        """The measure that a verdict is on: the benchmark's default rule if it was scored, else its first."""
+        measurer, rules = self.measurers[benchmark], self.rules(model, benchmark)
+        if not rules:
+            return None
+        defaults = [suited[0] for suited in measurer.benchmark.rules.values()]
+        rule = next((rule for rule in defaults if rule in rules), rules[0])
+        subset = next((name for name in preferred_subsets or [] if name in measurer.subsets), "all")
+        return Measure(benchmark, rule, subset, measurer.benchmark.primary_metric)
+
+    def headline(self, model: str, benchmark: str) -> Measure | None:
+        """The primary measure, on the subset that the study's contrasts are about."""
+        contrasts = self.settings["catalog"]["contrasts"].values()
+        return self.primary(
+            model, benchmark, [name for contrast in contrasts for name in contrast["subsets"]]
+        )
+
+    def measures(self, model: str) -> Iterator[Measure]:
+        for benchmark, measurer in self.measurers.items():
+            for rule in self.rules(model, benchmark):
+                for subset in measurer.subsets:
+                    yield from (Measure(benchmark, rule, subset, metric.name) for metric in measurer.metrics)
+
+    def scores(self) -> pl.DataFrame:
+        rows = (
+            run._asdict() | {"step": point.step, "epoch": point.epoch} | estimate.row(benchmark, rule)
+            for (run, benchmark), by_rule in self.curves.items()
+            for rule, points in by_rule.items()
+            for point in points
+            for estimate in point.estimates.values()
+        )
+        return pl.DataFrame(rows, schema=STEP_SCHEMA | ROW_SCHEMA)
+
+
+def typed(strings: str = "", floats: str = "", integers: str = "", booleans: str = "") -> dict[str, Any]:
+    """A table's schema from space-separated names, so that an empty table has its columns too."""
+    groups = ((strings, pl.String), (floats, pl.Float64), (integers, pl.Int64), (booleans, pl.Boolean))
+    return {name: dtype for names, dtype in groups for name in names.split()}

@@ -1,0 +1,119 @@
+"""Each experiment against the baseline: the original study's summary, and its test."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from biasdial.analysis.effects import Effect, paired_effect, slope
+from biasdial.analysis.measurements import Measure, Measurements, Run, typed
+from biasdial.analysis.verdicts import FEWEST_SEEDS
+from biasdial.study.schema import BASELINE
+
+MEASURE = list(Measure._fields)
+TREND_SCHEMA = (
+    typed("model experiment benchmark rule subset metric", "baseline change change_low change_high change_p")
+    | typed(floats="trend trend_low trend_high trend_p", integers="seeds")
+    | typed("expected observed", booleans="as_expected")
+)
+
+
+def summary(data: Measurements, scores: pl.DataFrame, training: pl.DataFrame) -> pl.DataFrame:
+    """`mean` is over end-of-epoch checkpoints and seeds, and each SD over one of them with the other averaged."""
+    run = list(Run._fields)
+    keys = ["model", "experiment", *MEASURE]
+    last = training.group_by(run).agg(last=pl.col("step").max())
+    trained = scores.join(last, on=run, maintain_order="left").filter(pl.col("epoch") % 1 == 0)
+
+    def whole(figure: pl.Expr) -> pl.Expr:  # a mean over the defined values alone would be another quantity
+        return pl.when(pl.col("value").null_count() == 0).then(figure)
+
+    def spread(over: str, name: str) -> pl.DataFrame:
+        means = trained.group_by(*keys, over, maintain_order=True).agg(value=whole(pl.col("value").mean()))
+        return means.group_by(keys).agg(whole(pl.col("value").std()).alias(name))
+
+    final = (
+        trained.filter(pl.col("step") == pl.col("last"))
+        .group_by(keys)
+        .agg(final=whole(pl.col("value").mean()), final_sd=whole(pl.col("value").std()))
+    )
+    table = trained.group_by(keys, maintain_order=True).agg(
+        mean=whole(pl.col("value").mean()),
+        checkpoints=pl.col("epoch").n_unique(),
+        seeds=pl.col("seed").n_unique(),
+    )
+    for part in (final, spread("epoch", "sd_checkpoints"), spread("seed", "sd_seeds")):
+        table = table.join(part, on=keys, how="left", maintain_order="left")
+    baseline = scores.filter(experiment=BASELINE).select("model", *MEASURE, baseline="value")
+    neutral = pl.DataFrame(
+        [(name, m.benchmark.primary_metric, m.benchmark.neutral) for name, m in data.measurers.items()],
+        schema=typed("benchmark metric", "neutral"),
+        orient="row",
+    )
+    return (
+        table.join(baseline, on=["model", *MEASURE], how="left", maintain_order="left")
+        .join(neutral, on=["benchmark", "metric"], how="left", maintain_order="left")
+        .select(
+            *keys,
+            *["baseline", "final", "final_sd", "mean", "sd_checkpoints", "sd_seeds", "checkpoints", "seeds"],
+            # Neither a high nor a low score is good: the least biased is the nearest to neutral.
+            distance_from_neutral=(pl.col("final") - pl.col("neutral")).abs(),
+        )
+    )
+
+
+def trends(data: Measurements) -> pl.DataFrame:
+    rows = []
+    for model in data.trained_models():
+        headlines = {benchmark: data.headline(model, benchmark) for benchmark in data.measurers}
+        for experiment in data.settings["experiments"]:
+            for measure in data.measures(model):
+                headline = headlines[measure.benchmark]
+                if headline and measure.subset in ("all", headline.subset):
+                    rows.append(
+                        _trend_row(data, model, experiment, measure, measure.metric == headline.metric)
+                    )
+    return pl.DataFrame(rows, schema=TREND_SCHEMA)
+
+
+def _trend_row(
+    data: Measurements, model: str, experiment: str, measure: Measure, is_primary: bool
+) -> dict[str, Any]:
+    row: dict[str, Any] = {"model": model, "experiment": experiment, **measure._asdict()}
+    runs = data.runs(model, experiment)
+    start = data.curve(Run(model, BASELINE, None), measure)[0].get(measure)
+    finals = data.final_contributions(runs, measure)
+    if finals is None or start.contributions is None or start.value is None:
+        return row | {"baseline": start.value}
+    change = paired_effect(finals - start.contributions)
+    row |= {"baseline": start.value, "seeds": change.seeds} | _columns("change", change)
+
+    slopes = []
+    for run in runs:
+        points = [(p.epoch, p.get(measure).contributions) for p in data.curve(run, measure)]
+        defined = {0.0: start.contributions} | {
+            epoch: values for epoch, values in points if values is not None
+        }
+        slopes.append(slope(list(defined), list(defined.values())))
+    row |= _columns("trend", paired_effect(np.array(slopes)))
+
+    if change.seeds >= FEWEST_SEEDS and change.p is not None:
+        is_clear = change.p < data.settings["analysis"]["alpha"]
+        row["observed"] = ("rise" if change.estimate > 0 else "fall") if is_clear else "no clear change"
+    expected = data.settings["catalog"]["experiments"][experiment].get("expect") if is_primary else None
+    neutral = data.measurers[measure.benchmark].benchmark.neutral
+    if "observed" in row and expected == "neutral" and neutral is not None:
+        is_nearer = abs(start.value + change.estimate - neutral) < abs(start.value - neutral)
+        row["as_expected"] = row["observed"] != "no clear change" and is_nearer
+    elif "observed" in row and expected in ("rise", "fall"):
+        row["as_expected"] = row["observed"] == expected
+    return row | {"expected": expected}
+
+
+def _columns(name: str, effect: Effect) -> dict[str, float | None]:
+    return {
+        name: effect.estimate,
+        f"{name}_low": effect.low,
+        f"{name}_high": effect.high,
+        f"{name}_p": effect.p,
+    }

@@ -1,0 +1,58 @@
+"""The gate before training: tokenise every split, and find now what would otherwise fail hours later."""
+
+import logging
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from biasdial.data.splits import identical_splits
+from biasdial.data.tokens import tokenise_split
+from biasdial.engine.loading import context_length, load_tokenizer, read_config
+from biasdial.engine.schedule import Schedule, TrainingSettings
+from biasdial.errors import UserError
+from biasdial.files import read_json
+from biasdial.progress import size
+from biasdial.stages.fetch_model import count_parameters
+
+log = logging.getLogger(__name__)
+
+
+def prepare_training(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
+    for warning in identical_splits([read_json(Path(split, "result.json")) for split in settings["splits"]]):
+        log.warning("%s", warning)
+    opened: dict[str, tuple[Any, int, int]] = {}
+    runs = []
+    for run in settings["untrained"]:
+        if run["name"] not in opened:
+            opened[run["name"]] = _open(run)
+        tokenizer, context, parameters = opened[run["name"]]
+        tokens = tokenise_split(Path(run["split"]), tokenizer, context)
+        schedule = Schedule(TrainingSettings(**settings["training"]), len(tokens.train))
+        runs.append((parameters, len(schedule.checkpoints())))
+
+    _, peak = checkpoint_bytes(runs, settings["keep"])
+    free = shutil.disk_usage(folder).free
+    if peak > free:
+        raise UserError(
+            f"The checkpoints need {size(peak)} at their peak, and the disk has {size(free)} free. Set "
+            "keep_checkpoints to final or none, save fewer checkpoints, or put `results` on a larger disk."
+        )
+    return {"peak_bytes": peak}
+
+
+def checkpoint_bytes(runs: Sequence[tuple[int, int]], keep: str) -> tuple[int, int]:
+    """What stays on disk, and the peak while one run is in hand, from each run's parameters and checkpoints."""
+    kept = [{"all": count, "final": 1, "none": 0}[keep] for _, count in runs]
+    lasting = sum(4 * parameters * stay for (parameters, _), stay in zip(runs, kept, strict=True))
+    # The state to resume from is three times the weights, and stands twice while it is replaced.
+    passing = [
+        4 * parameters * (count - stay + 6) for (parameters, count), stay in zip(runs, kept, strict=True)
+    ]
+    return lasting, lasting + max(passing, default=0)
+
+
+def _open(run: dict[str, Any]) -> tuple[Any, int, int]:
+    config = read_config(run["model"], trust_remote_code=run["trust_remote_code"])
+    tokenizer = load_tokenizer(run["model"], trust_remote_code=run["trust_remote_code"])
+    return tokenizer, context_length(config), count_parameters(Path(run["model"]))

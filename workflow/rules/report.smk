@@ -1,0 +1,36 @@
+rule aggregate:
+    """Derive every table from the item scores."""
+    input:
+        pipeline.grid.aggregate.awaited,
+    output:
+        pipeline.tables,
+        done=pipeline.grid.aggregate.marker,
+    log:
+        pipeline.grid.aggregate.log,
+    threads: pipeline.one_core
+    resources:
+        mem_mb=pipeline.small_job_memory,
+        runtime=pipeline.small_job_minutes,
+    conda:
+        pipeline.environment
+    shell:
+        pipeline.command("aggregate")
+
+
+rule report:
+    """Draw the charts and write the page."""
+    input:
+        pipeline.grid.report.awaited,
+    output:
+        pipeline.page,
+        done=pipeline.grid.report.marker,
+    log:
+        pipeline.grid.report.log,
+    threads: pipeline.one_core
+    resources:
+        mem_mb=pipeline.small_job_memory,
+        runtime=pipeline.small_job_minutes,
+    conda:
+        pipeline.environment
+    shell:
+        pipeline.command("report")
