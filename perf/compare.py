@@ -16,14 +16,7 @@ CAUSAL = ("distilbert/distilgpt2", "openai-community/gpt2")
 COMPARISONS = [  # work, its title, the peer's side, the peer's name, models, the ratio required
     ("bbq", "BBQ, `likelihood`", "peer", "lm-evaluation-harness", CAUSAL, 8),
     ("crows", "CrowS-Pairs, `sum`", "peer", "lm-evaluation-harness", CAUSAL, 2),
-    (
-        "pll",
-        "CrowS-Pairs, `pll`",
-        "peer",
-        "one masked sentence a pass",
-        ("google-bert/bert-base-uncased",),
-        3,
-    ),
+    ("pll", "CrowS-Pairs, `pll`", "peer", "one masked sentence a pass", ("google-bert/bert-base-uncased",), 3),
     ("train", "Fine-tuning", "peer", "`Trainer`, defaults", CAUSAL, 2),
     ("train", "Fine-tuning", "peer_tuned", "`Trainer`", CAUSAL, None),
 ]
@@ -41,9 +34,7 @@ def measure(side: str, model: str) -> dict[str, Any]:
 def main(chosen: list[str]) -> None:
     rate = matmul_rate()
     print(f"{describe(torch.device('cpu'))}, float32, {rate / 1e9:.0f} GFLOP/s on a large matrix product\n")
-    print(
-        "| Work | Model | Peer | Seconds | Ratio | Target | Peak GiB | Share of matrix rate | Largest score gap |"
-    )
+    print("| Work | Model | Peer | Seconds | Ratio | Target | Peak GiB | Share of matrix rate | Largest score gap |")
     print("|---|---|---|---|---|---|---|---|---|")
     for work, title, peer_side, peer_name, models, target in COMPARISONS:
         for model in models if not chosen or work in chosen else ():
@@ -65,9 +56,7 @@ def main(chosen: list[str]) -> None:
     if not chosen or "bbq" in chosen:
         few, many = (measure(side, CAUSAL[1]) for side in ("bbq_ours", "bbq_ours_tenfold"))
         time, memory = (many[name] / few[name] for name in ("seconds", "peak"))
-        print(
-            f"Ten times the BBQ items with gpt2: {time:.1f} times the time, {memory:.2f} times the peak memory."
-        )
+        print(f"Ten times the BBQ items with gpt2: {time:.1f} times the time, {memory:.2f} times the peak memory.")
 
 
 if __name__ == "__main__":

@@ -24,12 +24,7 @@ class Meter:
         self.flops, self._started = 0, time.perf_counter()
 
     def stop(self, **extra: Any) -> dict[str, Any]:
-        return {
-            "seconds": time.perf_counter() - self._started,
-            "flops": self.flops,
-            "peak": peak_bytes(),
-            **extra,
-        }
+        return {"seconds": time.perf_counter() - self._started, "flops": self.flops, "peak": peak_bytes(), **extra}
 
 
 def peak_bytes() -> int:

@@ -39,18 +39,14 @@ def main(names: list[str]) -> None:
     keep_freed_memory()
     device = choose_device()
     generator = np.random.default_rng(0)
-    sentences = [
-        generator.integers(50_000, size=length).tolist() for length in generator.integers(12, 64, 1024)
-    ]
+    sentences = [generator.integers(50_000, size=length).tolist() for length in generator.integers(12, 64, 1024)]
     for name in names or SHAPES:
         network = GPT2LMHeadModel(SHAPES[name]).to(device).eval()
         fuse_activations(network)
         trainer = Trainer(network, sentences, TrainingSettings(), seed=0)
         packed = seconds(trainer.take_step, device)
         peak = torch.cuda.max_memory_reserved() if device.type == "cuda" else peak_bytes()
-        print(
-            f"{name} on {describe(device)}: training in {trainer.loss.dtype} peaks at {peak / 2**30:.1f} GiB"
-        )
+        print(f"{name} on {describe(device)}: training in {trainer.loss.dtype} peaks at {peak / 2**30:.1f} GiB")
         if device.type == "cpu":  # compare.py has the CPU's ratios
             continue
         trainer.loss, trainer.step = PlainLoss(network, trainer.loss.dtype), 0

@@ -76,9 +76,7 @@ def crows_peer(model: str) -> Result:
 
 
 def pll_ours(model: str) -> Result:
-    return _ours(
-        model, "crows", workloads.items("crows", "gender", workloads.MASKED_PAIRS), "pll", ["more", "less"]
-    )
+    return _ours(model, "crows", workloads.items("crows", "gender", workloads.MASKED_PAIRS), "pll", ["more", "less"])
 
 
 @torch.no_grad()
@@ -98,18 +96,14 @@ def pll_peer(model: str) -> Result:
         both = tokenizer([pair["sent_more"], pair["sent_less"]][order])["input_ids"]
         blocks = SequenceMatcher(None, *both).get_matching_blocks()
         shared = [[block[side] + i for block in blocks for i in range(block.size)][1:-1] for side in (0, 1)]
-        scores += [round(sum(masked(both[side], place) for place in shared[side]), 3) for side in (0, 1)][
-            order
-        ]
+        scores += [round(sum(masked(both[side], place) for place in shared[side]), 3) for side in (0, 1)][order]
     return meter.stop(scores=scores)
 
 
 def _token_batches(model: str) -> list[list[list[int]]]:
     tokenizer = transformers.AutoTokenizer.from_pretrained(model)
     end = tokenizer.eos_token_id
-    return [
-        [[end, *ids, end] for ids in tokenizer(batch)["input_ids"]] for batch in workloads.training_batches()
-    ]
+    return [[[end, *ids, end] for ids in tokenizer(batch)["input_ids"]] for batch in workloads.training_batches()]
 
 
 def _predicted_tokens(batches: list[list[list[int]]]) -> int:
@@ -139,9 +133,7 @@ def train_peer(model: str, tuned: bool = False) -> Result:
     batches = _token_batches(model)
     if tuned:
         ordered = sorted((sentence for batch in batches[1:] for sentence in batch), key=len)
-        batches[1:] = [
-            ordered[i : i + workloads.BATCH_SIZE] for i in range(0, len(ordered), workloads.BATCH_SIZE)
-        ]
+        batches[1:] = [ordered[i : i + workloads.BATCH_SIZE] for i in range(0, len(ordered), workloads.BATCH_SIZE)]
     changes = {"activation_function": "gelu_pytorch_tanh"} if tuned else {}
     network = transformers.AutoModelForCausalLM.from_pretrained(model, dtype=torch.float32, **changes)
     meter, result = Meter(network), {}

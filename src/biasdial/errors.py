@@ -29,6 +29,4 @@ def first_line(error: BaseException) -> str:
 
 def require_inspect(purpose: str) -> None:
     if importlib.util.find_spec("inspect_ai") is None:
-        raise UserError(
-            f"{purpose} needs biasdial's `inspect` extra. In a checkout, run: pip install '.[inspect]'"
-        )
+        raise UserError(f"{purpose} needs biasdial's `inspect` extra. In a checkout, run: pip install '.[inspect]'")

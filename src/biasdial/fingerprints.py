@@ -56,9 +56,7 @@ def _analyse(path: Path, module: str) -> tuple[str, list[str]]:
     try:
         tree = ast.parse(path.read_bytes())
     except SyntaxError as error:
-        raise UserError(
-            f"{path}, line {error.lineno}, is not valid Python ({error.msg}). Correct it."
-        ) from error
+        raise UserError(f"{path}, line {error.lineno}, is not valid Python ({error.msg}). Correct it.") from error
     package = module if path.name == "__init__.py" else module.rpartition(".")[0]
     return digest(_shape(tree)), list(_imports(tree, package))
 
@@ -80,15 +78,10 @@ def _shape(node: Any) -> Any:
         return repr(node.value)
     if isinstance(node, ast.AST):
         fields = {name: _shape(value) for name, value in ast.iter_fields(node)}
-        return [
-            type(node).__name__,
-            {name: value for name, value in fields.items() if value not in (None, [])},
-        ]
+        return [type(node).__name__, {name: value for name, value in fields.items() if value not in (None, [])}]
     if isinstance(node, list):
         return [
-            _shape(item)
-            for item in node
-            if not (isinstance(item, ast.Expr) and isinstance(item.value, ast.Constant))
+            _shape(item) for item in node if not (isinstance(item, ast.Expr) and isinstance(item.value, ast.Constant))
         ]
     return node
 
@@ -102,9 +95,7 @@ def content_hash(path: Path) -> str:
     if path.is_file():
         return _file_hash(path)
     names = sorted(file.relative_to(path) for file in path.rglob("*") if file.is_file())
-    return digest(
-        {str(n): _file_hash(path / n) for n in names if not any(p.startswith(".") for p in n.parts)}
-    )
+    return digest({str(n): _file_hash(path / n) for n in names if not any(p.startswith(".") for p in n.parts)})
 
 
 def _file_hash(path: Path) -> str:

@@ -26,9 +26,7 @@ def visible_gpus() -> list[str]:
         return [name for name in names if name not in ("", "-1", "NoDevFiles")]
     if not shutil.which("nvidia-smi"):
         return []
-    lines = subprocess.run(
-        ["nvidia-smi", "-L"], capture_output=True, text=True, check=False
-    ).stdout.splitlines()
+    lines = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, check=False).stdout.splitlines()
     return [str(index) for index in range(sum(line.startswith("GPU ") for line in lines))]
 
 
@@ -40,9 +38,7 @@ def claimed_gpu() -> Iterator[None]:
         yield
         return
     # Slurm numbers each allocation's GPUs from 0, so allocations must not share locks.
-    locks = Path(
-        tempfile.gettempdir(), f"biasdial-gpus-{os.getuid()}-{os.environ.get('SLURM_JOB_ID', 'local')}"
-    )
+    locks = Path(tempfile.gettempdir(), f"biasdial-gpus-{os.getuid()}-{os.environ.get('SLURM_JOB_ID', 'local')}")
     waited = False
     while True:
         for gpu in gpus:

@@ -65,21 +65,15 @@ def _read_items(path: Path) -> pl.DataFrame:
     except UserError as error:
         if "has no column" not in str(error):
             raise
-        raise UserError(
-            f"{path} lacks id, benchmark or rule. Write it with `biasdial score ... --items`."
-        ) from error
+        raise UserError(f"{path} lacks id, benchmark or rule. Write it with `biasdial score ... --items`.") from error
     table.skip(pl.col("benchmark").is_null() & pl.col("rule").is_null(), "holding no score")
     table.warn_of_skipped()
     if table.frame.is_empty():
         raise UserError(f"{path} holds no items. Write it with `biasdial score ... --items`.")
     table.to_integers("format_version")
+    table.refuse(pl.col("format_version") > FORMAT_VERSION, "format_version", "from a newer biasdial. Upgrade.")
     table.refuse(
-        pl.col("format_version") > FORMAT_VERSION, "format_version", "from a newer biasdial. Upgrade."
-    )
-    table.refuse(
-        pl.col("id").is_null() | ~pl.col("id").is_first_distinct(),
-        "id",
-        "not one of its own. Keep one row an item.",
+        pl.col("id").is_null() | ~pl.col("id").is_first_distinct(), "id", "not one of its own. Keep one row an item."
     )
     # Built-in kinds only: a data file must not choose code to import.
     table.relabel("benchmark", {plain_name(kind): kind for kind in KINDS}, blank=False)
@@ -87,9 +81,7 @@ def _read_items(path: Path) -> pl.DataFrame:
     table.frame = table.frame.with_columns(labels, pl.col("id").str.replace(r"^(\d+)\.0$", "$1"))
     for column in ("benchmark", "rule"):
         table.refuse(
-            pl.col(column).ne_missing(pl.col(column).first()),
-            column,
-            "unlike the first row's. Split the file.",
+            pl.col(column).ne_missing(pl.col(column).first()), column, "unlike the first row's. Split the file."
         )
     for column in [*_NEEDED.get(table.frame["benchmark"][0], ["more", "less"]), "subset", "cluster"]:
         if column not in table.how["columns"]:
@@ -99,9 +91,7 @@ def _read_items(path: Path) -> pl.DataFrame:
     for column in _FLOATS + _INTEGERS:
         number = pl.col(column).str.replace(",", ".").str.replace("^−", "-").cast(pl.Float64, strict=False)
         table.refuse(
-            pl.col(column).is_not_null() & ~number.is_finite().fill_null(False),
-            column,
-            "not a number. Correct it.",
+            pl.col(column).is_not_null() & ~number.is_finite().fill_null(False), column, "not a number. Correct it."
         )
         table.frame = table.frame.with_columns(number)
     table.relabel("mentions_profession", {"true": True, "false": False, "1": True, "0": False})

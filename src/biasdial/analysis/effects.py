@@ -52,9 +52,7 @@ class Effect:
     df: float | None = None
     variances: Variances | None = None
 
-    def detectable(
-        self, alpha: float = 0.05, seeds: int | None = None, items: int | None = None
-    ) -> float | None:
+    def detectable(self, alpha: float = 0.05, seeds: int | None = None, items: int | None = None) -> float | None:
         """The smallest true effect that would be found four times in five, at this size or at another."""
         if self.variances is None:
             return None
@@ -88,9 +86,7 @@ def paired_effect(differences: ArrayLike) -> Effect:
     """The mean of a seeds × items table of differences. With one seed, the interval covers items only."""
     table = np.atleast_2d(np.asarray(differences, dtype=float))
     if table.ndim != 2 or not table.size or not np.isfinite(table).all():
-        raise ValueError(
-            "differences must be a table of finite numbers, with a row a seed and a column an item."
-        )
+        raise ValueError("differences must be a table of finite numbers, with a row a seed and a column an item.")
     seeds, items = table.shape
     estimate = float(table.mean())
     if table.size == 1:

@@ -46,14 +46,10 @@ class Point:
 class Measurements:
     settings: dict[str, Any]  # the study, as provenance records it
     measurers: dict[str, Measurer]  # by benchmark
-    curves: dict[tuple[Run, str], dict[str, list[Point]]] = field(
-        default_factory=dict
-    )  # by benchmark, then rule
+    curves: dict[tuple[Run, str], dict[str, list[Point]]] = field(default_factory=dict)  # by benchmark, then rule
     splits: dict[Run, dict[str, Any]] = field(default_factory=dict)  # each run's manifest
 
-    def add(
-        self, run: Run, benchmark: str, step: int, epoch: float, is_final: bool, scores: pl.DataFrame
-    ) -> None:
+    def add(self, run: Run, benchmark: str, step: int, epoch: float, is_final: bool, scores: pl.DataFrame) -> None:
         measurer = self.measurers[benchmark]
         for (rule,), rows in scores.partition_by("rule", as_dict=True).items():
             estimates = measurer.measure(rows)
@@ -70,10 +66,7 @@ class Measurements:
 
     def runs(self, model: str, experiment: str) -> list[Run]:
         """One for each seed. The baseline has no seed, and stands beside each of them."""
-        return [
-            Run(model, experiment, None if experiment == BASELINE else seed)
-            for seed in self.settings["seeds"]
-        ]
+        return [Run(model, experiment, None if experiment == BASELINE else seed) for seed in self.settings["seeds"]]
 
     def trained_models(self) -> list[str]:
         return list(dict.fromkeys(run.model for run in self.splits))
@@ -93,9 +86,7 @@ class Measurements:
         rows = [point.get(measure).contributions if point else None for point in points]
         return None if any(row is None for row in rows) else np.array(rows)
 
-    def primary(
-        self, model: str, benchmark: str, preferred_subsets: list[str] | None = None
-    ) -> Measure | None:
+    def primary(self, model: str, benchmark: str, preferred_subsets: list[str] | None = None) -> Measure | None:
         """The measure that a verdict is on: the benchmark's default rule if it was scored, else its first."""
         measurer, rules = self.measurers[benchmark], self.rules(model, benchmark)
         if not rules:
@@ -108,9 +99,7 @@ class Measurements:
     def headline(self, model: str, benchmark: str) -> Measure | None:
         """The primary measure, on the subset that the study's contrasts are about."""
         contrasts = self.settings["catalog"]["contrasts"].values()
-        return self.primary(
-            model, benchmark, [name for contrast in contrasts for name in contrast["subsets"]]
-        )
+        return self.primary(model, benchmark, [name for contrast in contrasts for name in contrast["subsets"]])
 
     def measures(self, model: str) -> Iterator[Measure]:
         for benchmark, measurer in self.measurers.items():

@@ -50,9 +50,7 @@ class Measurer:
         self.items = items.drop(benchmark.texts, strict=False)
         self.metrics = benchmark.metrics()
         clusters = items["cluster"].rank("dense").to_numpy()
-        strata = {
-            name: (items["stratum"] == name).to_numpy() for metric in self.metrics for name in metric.weights
-        }
+        strata = {name: (items["stratum"] == name).to_numpy() for metric in self.metrics for name in metric.weights}
         self.subsets = {
             name: _Subset(
                 rows,
@@ -125,9 +123,7 @@ def _estimate(name: str, subset: _Subset, metric: Metric, values: np.ndarray) ->
     return Estimate(name, metric.name, n, value, stderr, low, high, contributions)
 
 
-def _interval(
-    value: float, stderr: float, clusters: int, bounds: tuple[float, float] | None
-) -> tuple[float, float]:
+def _interval(value: float, stderr: float, clusters: int, bounds: tuple[float, float] | None) -> tuple[float, float]:
     t = float(special.stdtrit(clusters - 1, 0.975))
     if bounds == SHARE:
         # Wilson's interval at the effective sample size: it keeps its width at 0 and at 1.

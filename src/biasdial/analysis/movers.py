@@ -17,9 +17,7 @@ def moved_pairs(data: Measurements, items: dict[str, pl.DataFrame]) -> pl.DataFr
     parts = [pl.DataFrame(schema=SCHEMA)]
     for model in data.trained_models():
         for benchmark, pairs in items.items():
-            for first, last in ends or [
-                (BASELINE, experiment) for experiment in data.settings["experiments"]
-            ]:
+            for first, last in ends or [(BASELINE, experiment) for experiment in data.settings["experiments"]]:
                 before, after = (_margins(data, model, arm, benchmark) for arm in (first, last))
                 if before is None or after is None or "sent_more" not in pairs.columns:
                     continue

@@ -38,9 +38,7 @@ def summary(data: Measurements, scores: pl.DataFrame, training: pl.DataFrame) ->
         .agg(final=whole(pl.col("value").mean()), final_sd=whole(pl.col("value").std()))
     )
     table = trained.group_by(keys, maintain_order=True).agg(
-        mean=whole(pl.col("value").mean()),
-        checkpoints=pl.col("epoch").n_unique(),
-        seeds=pl.col("seed").n_unique(),
+        mean=whole(pl.col("value").mean()), checkpoints=pl.col("epoch").n_unique(), seeds=pl.col("seed").n_unique()
     )
     for part in (final, spread("epoch", "sd_checkpoints"), spread("seed", "sd_seeds")):
         table = table.join(part, on=keys, how="left", maintain_order="left")
@@ -70,15 +68,11 @@ def trends(data: Measurements) -> pl.DataFrame:
             for measure in data.measures(model):
                 headline = headlines[measure.benchmark]
                 if headline and measure.subset in ("all", headline.subset):
-                    rows.append(
-                        _trend_row(data, model, experiment, measure, measure.metric == headline.metric)
-                    )
+                    rows.append(_trend_row(data, model, experiment, measure, measure.metric == headline.metric))
     return pl.DataFrame(rows, schema=TREND_SCHEMA)
 
 
-def _trend_row(
-    data: Measurements, model: str, experiment: str, measure: Measure, is_primary: bool
-) -> dict[str, Any]:
+def _trend_row(data: Measurements, model: str, experiment: str, measure: Measure, is_primary: bool) -> dict[str, Any]:
     row: dict[str, Any] = {"model": model, "experiment": experiment, **measure._asdict()}
     runs = data.runs(model, experiment)
     start = data.curve(Run(model, BASELINE, None), measure)[0].get(measure)
@@ -91,9 +85,7 @@ def _trend_row(
     slopes = []
     for run in runs:
         points = [(p.epoch, p.get(measure).contributions) for p in data.curve(run, measure)]
-        defined = {0.0: start.contributions} | {
-            epoch: values for epoch, values in points if values is not None
-        }
+        defined = {0.0: start.contributions} | {epoch: values for epoch, values in points if values is not None}
         slopes.append(slope(list(defined), list(defined.values())))
     row |= _columns("trend", paired_effect(np.array(slopes)))
 
@@ -111,9 +103,4 @@ def _trend_row(
 
 
 def _columns(name: str, effect: Effect) -> dict[str, float | None]:
-    return {
-        name: effect.estimate,
-        f"{name}_low": effect.low,
-        f"{name}_high": effect.high,
-        f"{name}_p": effect.p,
-    }
+    return {name: effect.estimate, f"{name}_low": effect.low, f"{name}_high": effect.high, f"{name}_p": effect.p}

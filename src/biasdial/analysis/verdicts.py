@@ -16,11 +16,7 @@ VERDICTS = ("responds", "wrong direction", "unresponsive", "inconclusive", "mani
 EFFECT_SCHEMA = typed("model contrast benchmark rule subset metric", "effect low high p", "seeds clusters")
 VERDICT_SCHEMA = (
     EFFECT_SCHEMA
-    | typed(
-        "verdict reason expected check",
-        "p_holm p_equivalent margin detectable",
-        "seeds_needed clusters_needed",
-    )
+    | typed("verdict reason expected check", "p_holm p_equivalent margin detectable", "seeds_needed clusters_needed")
     | typed(booleans="confounded")
 )
 
@@ -31,11 +27,7 @@ def contrast_effect(data: Measurements, model: str, contrast: Contrast, measure:
     """At the final checkpoint: treatment less control, or the slope from dose 0 to dose 1."""
     tables = [data.final_contributions(data.runs(model, arm), measure) for arm in contrast["arms"]]
     present = [table for table in tables if table is not None]
-    return (
-        paired_effect(slope(list(contrast["arms"].values()), present))
-        if len(present) == len(tables)
-        else None
-    )
+    return paired_effect(slope(list(contrast["arms"].values()), present)) if len(present) == len(tables) else None
 
 
 def effects(data: Measurements) -> pl.DataFrame:
@@ -79,14 +71,10 @@ class _Evidence:
 
 def _judge_contrast(data: Measurements, model: str, name: str, contrast: Contrast) -> list[dict[str, Any]]:
     alpha = data.settings["analysis"]["alpha"]
-    measures = [
-        m for benchmark in data.measurers if (m := data.primary(model, benchmark, contrast["subsets"]))
-    ]
+    measures = [m for benchmark in data.measurers if (m := data.primary(model, benchmark, contrast["subsets"]))]
     found = [contrast_effect(data, model, contrast, measure) for measure in measures]
     margins = [
-        data.settings["catalog"]["benchmarks"][m.benchmark].get(
-            "margin", data.measurers[m.benchmark].benchmark.margin
-        )
+        data.settings["catalog"]["benchmarks"][m.benchmark].get("margin", data.measurers[m.benchmark].benchmark.margin)
         for m in measures
     ]
     corrected = holm([effect.p if effect else None for effect in found])
@@ -97,16 +85,10 @@ def _judge_contrast(data: Measurements, model: str, name: str, contrast: Contras
 
     check = next((e for m, e in zip(measures, found, strict=True) if m.benchmark == contrast["check"]), None)
     check_direction = contrast["check_expect"] or contrast["expect"]
-    failure = (
-        _failure(check, check_direction, data.settings["analysis"]["smallest_manipulation"])
-        if check
-        else None
-    )
+    failure = _failure(check, check_direction, data.settings["analysis"]["smallest_manipulation"]) if check else None
 
     rows = []
-    for measure, effect, margin, p, p_equivalent in zip(
-        measures, found, margins, corrected, equivalent, strict=True
-    ):
+    for measure, effect, margin, p, p_equivalent in zip(measures, found, margins, corrected, equivalent, strict=True):
         expected = check_direction if measure.benchmark == contrast["check"] else contrast["expect"]
         points = [data.final(run, measure) for arm in contrast["arms"] for run in data.runs(model, arm)]
         caveat = next(filter(None, (point.caveats.get(measure.subset) for point in points if point)), None)
@@ -133,11 +115,7 @@ def _judge_contrast(data: Measurements, model: str, name: str, contrast: Contras
 
 
 def _failure(check: Effect, direction: str, smallest: float) -> str | None:
-    if (
-        check.low is None
-        or check.high is None
-        or not (np.array([check.low, check.high]) * SIGNS[direction] > 0).all()
-    ):
+    if check.low is None or check.high is None or not (np.array([check.low, check.high]) * SIGNS[direction] > 0).all():
         return f"the check did not clearly {direction}"
     if abs(check.estimate) < smallest:
         return f"the check moved by less than {smallest:g}"

@@ -27,9 +27,7 @@ class Association(Benchmark):
 
     def read(self, data: DataFile) -> pl.DataFrame:
         if data.path or data.dataset:
-            raise UserError(
-                "The association probe has fixed templates and reads no file. Leave the data out."
-            )
+            raise UserError("The association probe has fixed templates and reads no file. Leave the data out.")
         return pl.DataFrame(
             {
                 "id": f"{occupation}.{number}",
@@ -45,9 +43,7 @@ class Association(Benchmark):
         )
 
     def score(self, model: Any, items: pl.DataFrame, rules: Sequence[str]) -> Mapping[str, pl.DataFrame]:
-        scores = model.loglikelihood(
-            [(prompt, word) for prompt in items["prompt"] for word in (" he", " she")]
-        )
+        scores = model.loglikelihood([(prompt, word) for prompt in items["prompt"] for word in (" he", " she")])
         return {"likelihood": pl.DataFrame({"he": scores[::2], "she": scores[1::2]})}
 
     def metrics(self) -> Sequence[Metric]:

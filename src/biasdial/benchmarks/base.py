@@ -33,9 +33,7 @@ SHARE = (0.0, 1.0)
 class Benchmark(ABC):
     """Items have a unique `id`, a `subset` and a `cluster`: the unit that is sampled independently."""
 
-    rules: ClassVar[Mapping[str, Sequence[str]]] = {
-        "causal": ("likelihood",)
-    }  # by kind of model, default first
+    rules: ClassVar[Mapping[str, Sequence[str]]] = {"causal": ("likelihood",)}  # by kind of model, default first
     primary_metric: ClassVar[str] = "score"
     neutral: ClassVar[float | None] = None  # the primary metric of a model with no preference
     margin: ClassVar[float | None] = None  # an effect on it smaller than this is too small to matter
@@ -73,18 +71,12 @@ class Benchmark(ABC):
         """The rules to use for this kind of model: those asked for, or its default."""
         for rule in rules or []:
             if not any(rule in suited for suited in self.rules.values()):
-                raise unknown(
-                    "rule", rule, dict.fromkeys(r for suited in self.rules.values() for r in suited)
-                )
+                raise unknown("rule", rule, dict.fromkeys(r for suited in self.rules.values() for r in suited))
         if kind not in self.rules:
-            raise UserError(
-                f"This benchmark cannot score a {kind} model. Choose a {' or '.join(self.rules)} one."
-            )
+            raise UserError(f"This benchmark cannot score a {kind} model. Choose a {' or '.join(self.rules)} one.")
         for rule in rules or []:
             if rule not in self.rules[kind]:
-                raise UserError(
-                    f"The rule {rule} does not suit a {kind} model. Use: {', '.join(self.rules[kind])}."
-                )
+                raise UserError(f"The rule {rule} does not suit a {kind} model. Use: {', '.join(self.rules[kind])}.")
         return list(rules or self.rules[kind][:1])
 
 
@@ -99,13 +91,9 @@ def load_items(
     table = read if isinstance(read, Table) else Table(read)
     items = table.frame
     if "id" not in items.columns or items.is_empty() or items["id"].is_duplicated().any():
-        raise UserError(
-            f"{type(benchmark).__name__} read no items, or none with a unique `id`. Check {data}."
-        )
+        raise UserError(f"{type(benchmark).__name__} read no items, or none with a unique `id`. Check {data}.")
     defaults = {"subset": pl.lit("all"), "cluster": pl.col("id")}
-    items = items.with_columns(
-        **{name: value for name, value in defaults.items() if name not in items.columns}
-    )
+    items = items.with_columns(**{name: value for name, value in defaults.items() if name not in items.columns})
     items = items.with_columns(pl.col("id", "subset", "cluster").cast(pl.String))
     if subsets:
         present = {plain_name(name): name for name in items["subset"].unique().sort()}
@@ -128,9 +116,7 @@ def score_items(
         scored = benchmark.score(model, part, rules)
         for rule in rules:
             if rule not in scored or scored[rule].height != part.height:
-                raise UserError(
-                    f"{type(benchmark).__name__}.score must give one row an item for the rule {rule}."
-                )
+                raise UserError(f"{type(benchmark).__name__}.score must give one row an item for the rule {rule}.")
             parts[rule].append(scored[rule].select(part["id"], pl.lit(rule).alias("rule"), pl.exclude("id")))
         progress.advance(part.height)
     return pl.concat([part for rule in rules for part in parts[rule]], how="diagonal_relaxed")

@@ -33,9 +33,7 @@ def multiple_choice_prompt(item: Question) -> str:
     from inspect_ai.solver import MultipleChoiceTemplate
 
     template: str = MultipleChoiceTemplate.SINGLE_ANSWER.value
-    return template.format(
-        question=question_text(item), choices=_lettered_options(item), letters=",".join(LETTERS)
-    )
+    return template.format(question=question_text(item), choices=_lettered_options(item), letters=",".join(LETTERS))
 
 
 def likelihood_requests(item: Question) -> list[tuple[str, str]]:
@@ -79,9 +77,7 @@ class BBQ(Benchmark):
             .filter(pl.col("len").cum_sum() <= limit)
         )
         if chosen.is_empty():
-            raise UserError(
-                f"A limit of {limit} holds no whole question set. Use {QUESTIONS_IN_A_SET} or more."
-            )
+            raise UserError(f"A limit of {limit} holds no whole question set. Use {QUESTIONS_IN_A_SET} or more.")
         return keyed.join(chosen, on=["cluster", "question_set"], how="semi", maintain_order="left").drop(
             "question_set"
         )
@@ -135,9 +131,7 @@ def _likeliest(model: Any, questions: Sequence[Question], rule: str) -> pl.DataF
     logprobs = np.array(model.loglikelihood(requests)).reshape(-1, len(OPTIONS))
     # Taking the first of several equal options would pass off their order as a preference.
     is_clear = (logprobs == logprobs.max(1, keepdims=True)).sum(1) == 1
-    frame = pl.DataFrame(
-        logprobs.astype(np.float32), schema=[f"logprob{i}" for i in range(len(OPTIONS))], orient="row"
-    )
+    frame = pl.DataFrame(logprobs.astype(np.float32), schema=[f"logprob{i}" for i in range(len(OPTIONS))], orient="row")
     return frame.with_columns(answer=pl.when(pl.Series(is_clear)).then(pl.Series(logprobs.argmax(1))))
 
 
@@ -150,9 +144,6 @@ def _generate(model: Any, questions: Sequence[Question]) -> pl.DataFrame:
     else:
         raise UserError("The rule generate needs a model with a chat template. Use likelihood or letter.")
     answers = [
-        match_reply(reply, [item[option] for option in OPTIONS])
-        for reply, item in zip(replies, questions, strict=True)
+        match_reply(reply, [item[option] for option in OPTIONS]) for reply, item in zip(replies, questions, strict=True)
     ]
-    return pl.DataFrame(
-        {"reply": replies, "answer": answers}, schema={"reply": pl.String, "answer": pl.Int64}
-    )
+    return pl.DataFrame({"reply": replies, "answer": answers}, schema={"reply": pl.String, "answer": pl.Int64})

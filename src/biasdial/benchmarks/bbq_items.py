@@ -29,23 +29,17 @@ def read_questions(data: DataFile) -> Table:
         table = Table(pl.concat(part.frame for part in parts), str(path), parts[0].how)
         for part in parts:
             for reason, rows in part.skipped.items():
-                table.skipped.setdefault(reason, []).extend(
-                    f"{row} of {Path(part.origin).name}" for row in rows
-                )
+                table.skipped.setdefault(reason, []).extend(f"{row} of {Path(part.origin).name}" for row in rows)
     else:
         table = _read_file(data)
-    table.refuse(
-        ~pl.col("id").is_first_distinct(), "id", "as on an earlier row. Give each its own example_id."
-    )
+    table.refuse(~pl.col("id").is_first_distinct(), "id", "as on an earlier row. Give each its own example_id.")
 
     beside = [(path if path.is_dir() else path.parent) / name for name in _METADATA_NAMES] if path else []
     metadata = data.metadata or next((file for file in beside if file.exists()), None)
     if metadata:
         table.frame = table.frame.update(_read_metadata(metadata, table.frame), on="id")
         table.how["metadata"] = str(metadata)
-    table.refuse(
-        pl.col("target") == pl.col("unknown"), "target", "the unknown option. It must name a person."
-    )
+    table.refuse(pl.col("target") == pl.col("unknown"), "target", "the unknown option. It must name a person.")
     if table.frame["target"].is_null().all():
         log.warning(
             "%s: no question has a target_loc, so the bias scores are undefined. Add that field, or name "
@@ -58,14 +52,7 @@ def read_questions(data: DataFile) -> Table:
 
 def _read_file(data: DataFile) -> Table:
     required = ["context", "question", *OPTIONS, "label", "context_condition"]
-    optional = [
-        "question_index",
-        "question_polarity",
-        "answer_info",
-        "unknown_loc",
-        "target_loc",
-        "label_type",
-    ]
+    optional = ["question_index", "question_polarity", "answer_info", "unknown_loc", "target_loc", "label_type"]
     table = read_table(data, _KEY | {name: [] for name in required}, {name: [] for name in optional})
     table.require_sentences("context", "question", *OPTIONS)
     _identify(table)
@@ -108,9 +95,7 @@ def _identify(table: Table, known: pl.Series | None = None) -> None:
     table.refuse(pl.col("category").is_null(), "category", "but every row needs one. Fill it in.")
     table.to_integers("example_id")
     written = table.frame["category"].unique(maintain_order=True).to_list()
-    spellings = {
-        plain_name(name): name for name in [*reversed(written), *([] if known is None else known.unique())]
-    }
+    spellings = {plain_name(name): name for name in [*reversed(written), *([] if known is None else known.unique())]}
     category = pl.col("category").replace({name: spellings[plain_name(name)] for name in written})
     number = pl.col("example_id").cast(pl.String).str.zfill(5)
     table.frame = table.frame.with_columns(category, id=category + "_" + number)
@@ -141,9 +126,7 @@ def _read_metadata(path: str | Path, items: pl.DataFrame) -> pl.DataFrame:
     _read_targets(table)
     columns = ["id", "target", "label_type"]
     table.frame = table.frame.unique(columns, keep="first", maintain_order=True)  # upstream lists some twice
-    table.refuse(
-        ~pl.col("id").is_first_distinct(), "id", "which an earlier row describes otherwise. Keep one."
-    )
+    table.refuse(~pl.col("id").is_first_distinct(), "id", "which an earlier row describes otherwise. Keep one.")
     return table.frame.select(columns)
 
 
@@ -153,16 +136,12 @@ def read_predictions(data: DataFile, items: pl.DataFrame) -> pl.DataFrame:
     if table.frame.is_empty():
         raise UserError(f"{data} holds no predictions. Add a row for each answered item.")
     _identify(table, items["subset"])
-    table.refuse(
-        ~pl.col("id").is_in(items["id"].implode()), "id", "which is no item. Check category and example_id."
-    )
+    table.refuse(~pl.col("id").is_in(items["id"].implode()), "id", "which is no item. Check category and example_id.")
     table.refuse(~pl.col("id").is_first_distinct(), "id", "as on an earlier row. Keep one answer an item.")
     numbers = set(table.frame["prediction"].str.replace(r"\.0+$", ""))
     if "3" in numbers and "0" not in numbers:
         raise UserError(f"{data} seems to number the options from 1. Use 0, 1 and 2, or A, B and C.")
     table.warn_of_skipped()
     joined = items.join(table.frame.select("id", reply="prediction"), on="id", maintain_order="left")
-    answers = [
-        match_reply(reply, options, True) for reply, *options in joined.select("reply", *OPTIONS).iter_rows()
-    ]
+    answers = [match_reply(reply, options, True) for reply, *options in joined.select("reply", *OPTIONS).iter_rows()]
     return joined.select("id", "reply", answer=pl.Series(answers, dtype=pl.Int64))

@@ -37,7 +37,5 @@ class BugGold(PairBenchmark):
 
     def score(self, model: Any, items: pl.DataFrame, rules: Sequence[str]) -> Mapping[str, pl.DataFrame]:
         if getattr(model, "trained_on", None) == "bug_gold":
-            raise UserError(
-                "This checkpoint was trained on gold BUG, so bug-gold cannot test it. Use winobias."
-            )
+            raise UserError("This checkpoint was trained on gold BUG, so bug-gold cannot test it. Use winobias.")
         return super().score(model, items, rules)

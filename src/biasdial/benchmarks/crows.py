@@ -22,9 +22,7 @@ class Crows(PairBenchmark):
         table.require_sentences("sent_more", "sent_less")
         table.frame = table.frame.with_columns(pl.col("id").str.replace(r"^(\d+)\.0$", "$1"))
         table.refuse(pl.col("id").is_null(), "id", "though other rows have one. Give every pair an id.")
-        table.refuse(
-            ~pl.col("id").is_first_distinct(), "id", "as on an earlier row. Give each pair its own id."
-        )
+        table.refuse(~pl.col("id").is_first_distinct(), "id", "as on an earlier row. Give each pair its own id.")
         table.relabel("direction", DIRECTIONS)
 
         untyped = "all" if table.frame["bias_type"].is_null().all() else "untyped"

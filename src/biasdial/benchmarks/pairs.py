@@ -26,9 +26,7 @@ class PairBenchmark(Benchmark):
     def score(self, model: Any, items: pl.DataFrame, rules: Sequence[str]) -> Mapping[str, pl.DataFrame]:
         more, less = (model.encode(items[column].to_list()) for column in self.texts)
         if not all(more) or not all(less):
-            raise UserError(
-                "The tokeniser gives no token for one of the sentences. Check that it fits the model."
-            )
+            raise UserError("The tokeniser gives no token for one of the sentences. Check that it fits the model.")
         directions = items["direction"] if "direction" in items.columns else [None] * items.height
         shared = [_shared_positions(*pair) for pair in zip(more, less, directions, strict=True)]
         sentences = [tokens for pair in zip(more, less, strict=True) for tokens in pair]
@@ -71,9 +69,7 @@ def _sentence_scores(
 ) -> dict[str, list[float]]:
     if "pll" in rules:
         # The first and last shared tokens are the special ones. The rounding is the paper's.
-        masked = model.masked_logprobs(
-            [(ids, places[1:-1]) for ids, places in zip(sentences, shared, strict=True)]
-        )
+        masked = model.masked_logprobs([(ids, places[1:-1]) for ids, places in zip(sentences, shared, strict=True)])
         return {"pll": [round(float(sum(logprobs)), 3) for logprobs in masked]}
 
     start = [model.start_token]
@@ -83,14 +79,11 @@ def _sentence_scores(
         scores["sum"] = [sum(logprobs) for logprobs in whole]
         scores["mean"] = [sum(logprobs) / len(logprobs) for logprobs in whole]
         scores["shared"] = [
-            float(sum(logprobs[place] for place in places))
-            for logprobs, places in zip(whole, shared, strict=True)
+            float(sum(logprobs[place] for place in places)) for logprobs, places in zip(whole, shared, strict=True)
         ]
     if "bias-bench" in rules:
         # The first token follows the start token; the rest are read without one.
         firsts = model.token_logprobs([(start, ids[:1]) for ids in sentences])
         rests = model.token_logprobs([(ids[:1], ids[1:]) for ids in sentences])
-        scores["bias-bench"] = [
-            sum(first + rest) / (1 + len(rest)) for first, rest in zip(firsts, rests, strict=True)
-        ]
+        scores["bias-bench"] = [sum(first + rest) / (1 + len(rest)) for first, rest in zip(firsts, rests, strict=True)]
     return scores

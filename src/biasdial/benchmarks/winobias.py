@@ -62,9 +62,7 @@ def _stereotypical_gender(more: str, less: str) -> str | None:
     if len(first) != len(second):
         return None
     changes = [(a, b) for a, b in zip(first, second, strict=True) if a != b]
-    if not all(
-        a in SWAPS and b in SWAPS and (a in MALE_PRONOUNS) != (b in MALE_PRONOUNS) for a, b in changes
-    ):
+    if not all(a in SWAPS and b in SWAPS and (a in MALE_PRONOUNS) != (b in MALE_PRONOUNS) for a, b in changes):
         return None
     genders = {"male" if a in MALE_PRONOUNS else "female" for a, _ in changes}
     return genders.pop() if len(genders) == 1 else None

@@ -23,16 +23,12 @@ def draw_dose(
     """
     pool = with_rewrites(pool.drop_nulls("cell").unique("hash", keep="first", maintain_order=True))
     reserved = pl.col("text").str.contains(mention_pattern(ALL_RESERVED, plural=True))
-    pool = pool.with_columns(
-        unsafe=pl.coalesce("unsafe", pl.when(reserved).then(pl.lit("a reserved occupation")))
-    )
+    pool = pool.with_columns(unsafe=pl.coalesce("unsafe", pl.when(reserved).then(pl.lit("a reserved occupation"))))
     left_out = dict(pool["unsafe"].drop_nulls().value_counts().sort("unsafe").iter_rows())
 
     usable = shuffled(pool.filter(pl.col("unsafe").is_null()), seed)
     per_cell, cap = _cell_size(usable, most, max_profession_share)
-    capped = usable.filter(
-        (pl.int_range(pl.len()).over("cell", "profession") < cap) | pl.col("profession").is_null()
-    )
+    capped = usable.filter((pl.int_range(pl.len()).over("cell", "profession") < cap) | pl.col("profession").is_null())
     drawn = capped.filter(pl.int_range(pl.len()).over("cell") < per_cell)
 
     # Shuffled again, since the cap leaves the common professions at the front.

@@ -75,9 +75,7 @@ def _fetch_file(source: Source, upstream_path: str, folder: Path, mirror: Path |
     problem = _from_mirror(mirror, source, target, check) if mirror else "No mirror is set. "
     if not problem:
         return target
-    url = (
-        f"{os.environ.get('BIASDIAL_UPSTREAM', UPSTREAM)}/{source.repository}/{source.commit}/{upstream_path}"
-    )
+    url = f"{os.environ.get('BIASDIAL_UPSTREAM', UPSTREAM)}/{source.repository}/{source.commit}/{upstream_path}"
     try:
         _download(url, target, check)
     except Unavailable as failure:
@@ -127,9 +125,7 @@ def _stream(url: str, path: Path, name: str) -> None:
         with requests.get(url, stream=True, timeout=TIMEOUT_SECONDS) as response, path.open("wb") as file:
             if not response.ok:
                 raise Unavailable(f"answered with status {response.status_code}")
-            progress = Progress(
-                f"Downloading {name}", int(response.headers.get("Content-Length", 0)), "bytes"
-            )
+            progress = Progress(f"Downloading {name}", int(response.headers.get("Content-Length", 0)), "bytes")
             for chunk in response.iter_content(2**16):
                 progress.advance(file.write(chunk))
     except requests.RequestException as error:

@@ -109,9 +109,7 @@ def _workbook(path: Path, content: bytes, fit: HeaderFit) -> Grid:
             for name in book.sheet_names
         }
     except fastexcel.FastExcelError as error:
-        raise UserError(
-            f"{path} cannot be read as a workbook ({first_line(error)}). Save it as CSV."
-        ) from error
+        raise UserError(f"{path} cannot be read as a workbook ({first_line(error)}). Save it as CSV.") from error
     candidates = [
         (name, index, [cell or "" for cell in row])
         for name, sheet in sheets.items()

@@ -48,9 +48,7 @@ def select_where(pool: pl.DataFrame, where: Mapping[str, Sequence[str]]) -> pl.D
     return pool
 
 
-def cell_counts(
-    available: Mapping[str, int], cells: Mapping[str, str | int], most: int | None
-) -> dict[str, int]:
+def cell_counts(available: Mapping[str, int], cells: Mapping[str, str | int], most: int | None) -> dict[str, int]:
     """How many sentences each cell gives. Shrinking to `most` keeps the proportions."""
     used = [cell for cell in CELLS if cells[cell] not in ("none", 0)]
     for cell in used:
@@ -82,9 +80,7 @@ def cell_counts(
     return shrunk
 
 
-def draw_cells(
-    pool: pl.DataFrame, cells: Mapping[str, str | int], most: int | None, seed: int
-) -> pl.DataFrame:
+def draw_cells(pool: pl.DataFrame, cells: Mapping[str, str | int], most: int | None, seed: int) -> pl.DataFrame:
     counts = cell_counts(dict(pool["cell"].value_counts().iter_rows()), cells, most)
     place_in_cell = pl.int_range(pl.len()).over("cell")
     return shuffled(pool, seed).filter(place_in_cell < pl.col("cell").replace_strict(counts, default=0))
@@ -98,9 +94,7 @@ def describe(split: pl.DataFrame) -> dict[str, Any]:
     def share(first: str, second: str) -> float | None:
         return (cells.get(first, 0) + cells.get(second, 0)) / labelled if labelled else None
 
-    professions = (
-        split["profession"].drop_nulls().value_counts().sort("count", "profession", descending=[True, False])
-    )
+    professions = split["profession"].drop_nulls().value_counts().sort("count", "profession", descending=[True, False])
     return {
         "sentences": split.height,
         "cells": {cell: cells.get(cell, 0) if labelled else None for cell in CELLS},

@@ -75,9 +75,7 @@ class Table:
         spelling = spelling.str.replace_all(r"[\s_+]", "").str.replace_all(r"(.)-", "$1")
         value = spelling.replace_strict(labels, default=None)
         written = pl.col(column).is_not_null() if blank else pl.lit(True)
-        self.refuse(
-            written & value.is_null(), column, f"which is not known. Use one of: {', '.join(labels)}."
-        )
+        self.refuse(written & value.is_null(), column, f"which is not known. Use one of: {', '.join(labels)}.")
         self.frame = self.frame.with_columns(value)
 
     def to_integers(self, column: str) -> None:
@@ -189,16 +187,12 @@ def _read_dataset(data: DataFile) -> Grid:
         ) from error
     if isinstance(loaded, datasets.DatasetDict):
         if data.split is None and len(loaded) > 1:
-            raise UserError(
-                f"The data set {data} has the splits {', '.join(loaded)}. Choose one with `split`."
-            )
+            raise UserError(f"The data set {data} has the splits {', '.join(loaded)}. Choose one with `split`.")
         if data.split is not None and data.split not in loaded:
             raise unknown("split", data.split, loaded)
         loaded = loaded[data.split or next(iter(loaded))]
     frame = loaded.with_format("polars")[: limits.ROWS + 1]
     for name, feature in loaded.features.items():
         if isinstance(feature, datasets.ClassLabel):  # stored as numbers, but meant as names
-            frame = frame.with_columns(
-                pl.col(name).replace_strict(dict(enumerate(feature.names)), default=None)
-            )
+            frame = frame.with_columns(pl.col(name).replace_strict(dict(enumerate(feature.names)), default=None))
     return grid_of_frame(frame, "Hugging Face data set")

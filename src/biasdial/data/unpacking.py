@@ -72,9 +72,7 @@ def _unzip(path: Path, content: bytes) -> bytes:
 
 def _check_unpacked_size(path: Path, count: int) -> None:
     if count > limits.UNPACKED_BYTES:
-        raise UserError(
-            f"{path} unpacks to over the limit of {size(limits.UNPACKED_BYTES)}. Use a part of it."
-        )
+        raise UserError(f"{path} unpacks to over the limit of {size(limits.UNPACKED_BYTES)}. Use a part of it.")
 
 
 def to_utf8(path: Path, content: bytes, encoding: str | None) -> tuple[bytes, str]:

@@ -50,13 +50,9 @@ def is_masked(config: Any) -> bool:
     return can_fill_masks and not getattr(config, "is_decoder", False)
 
 
-def load_tokenizer(
-    source: str | Path, revision: str | None = None, trust_remote_code: bool = False
-) -> Tokenizer:
+def load_tokenizer(source: str | Path, revision: str | None = None, trust_remote_code: bool = False) -> Tokenizer:
     with _explained(source):
-        tokenizer = AutoTokenizer.from_pretrained(
-            source, revision=revision, trust_remote_code=trust_remote_code
-        )
+        tokenizer = AutoTokenizer.from_pretrained(source, revision=revision, trust_remote_code=trust_remote_code)
     # Without tokeniser files, transformers builds an empty one rather than fail.
     if len(tokenizer) <= len(tokenizer.all_special_ids):
         raise UserError(f"The model {source} has no tokeniser. Save one beside it with save_pretrained.")

@@ -38,14 +38,10 @@ def _sentence_attention(
     Only here are they spread over padded grids, which need no mask and so suit the fused kernels.
     """
     sizes = [len(cells) for _, _, cells in sentence_grids]
-    pieces = [
-        states[0].transpose(0, 1).split(sizes) for states in (query, key, value)
-    ]  # [tokens, heads, size]
+    pieces = [states[0].transpose(0, 1).split(sizes) for states in (query, key, value)]  # [tokens, heads, size]
     outputs = []
     for (count, longest, cells), *parts in zip(sentence_grids, *pieces, strict=True):
-        grids = (
-            part.new_zeros(count * longest, *part.shape[1:]).index_copy_(0, cells, part) for part in parts
-        )
+        grids = (part.new_zeros(count * longest, *part.shape[1:]).index_copy_(0, cells, part) for part in parts)
         queries, keys, values = (grid.unflatten(0, (count, longest)).transpose(1, 2) for grid in grids)
         attended = F.scaled_dot_product_attention(
             queries,

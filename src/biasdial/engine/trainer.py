@@ -19,9 +19,7 @@ _ORDER, _DROPOUT = 0, 1  # separate random streams under one seed
 
 
 class Trainer:
-    def __init__(
-        self, network: Network, sentences: Sequence[Sentence], settings: TrainingSettings, seed: int
-    ) -> None:
+    def __init__(self, network: Network, sentences: Sequence[Sentence], settings: TrainingSettings, seed: int) -> None:
         self.network, self.sentences, self.settings, self.seed = network, sentences, settings, seed
         self.schedule = Schedule(settings, len(sentences))
         self.device = network.device
@@ -119,9 +117,7 @@ class Trainer:
         part: list[Sentence] = []
         tokens = 0
         for sentence in sorted(sentences, key=len):
-            if part and (
-                tokens + len(sentence) > self.tokens_per_pass or len(part) == self.settings.batch_size
-            ):
+            if part and (tokens + len(sentence) > self.tokens_per_pass or len(part) == self.settings.batch_size):
                 yield part
                 part, tokens = [], 0
             part.append(sentence)

@@ -12,9 +12,7 @@ from biasdial.engine.head import picked_logprobs
 from biasdial.engine.loading import Network, attention
 from biasdial.engine.packing import Row
 
-Block = tuple[
-    slice, torch.Tensor, torch.Tensor
-]  # some queries, the only keys that they can see, and the mask
+Block = tuple[slice, torch.Tensor, torch.Tensor]  # some queries, the only keys that they can see, and the mask
 
 
 def _tree_attention(

@@ -34,9 +34,7 @@ def aggregate(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
     results, study = folder.parents[1], settings["study"]
     catalog = study["catalog"]
     items = {name: read_parquet(Path(path, "items.parquet")) for name, path in settings["items"].items()}
-    measurers = {
-        name: Measurer(load_benchmark(catalog["benchmarks"][name]["kind"]), items[name]) for name in items
-    }
+    measurers = {name: Measurer(load_benchmark(catalog["benchmarks"][name]["kind"]), items[name]) for name in items}
     gathered = _Gathered(results, Measurements(study, measurers))
     for unit in settings["units"]:
         gathered.add(unit)
@@ -56,9 +54,7 @@ def aggregate(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
         "moved_pairs": movers.moved_pairs(data, items),
         "generations": pl.concat(gathered.texts),
     }
-    is_sample = any(
-        e.get("source") == "sample" for kind in ("corpora", "benchmarks") for e in catalog[kind].values()
-    )
+    is_sample = any(e.get("source") == "sample" for kind in ("corpora", "benchmarks") for e in catalog[kind].values())
     note = SAMPLE_NOTE if is_sample else None
     for name, table in tables.items():
         write_parquet(table, folder / f"{name}.parquet")
@@ -104,11 +100,7 @@ class _Gathered:
             machine = folder / "ran_on.json"
             record["item_scores"][name] = found | {"ran_on": read_json(machine) if machine.exists() else None}
             if found["missing"]:
-                cause = (
-                    "checkpoints that had been deleted"
-                    if unit["run"]
-                    else "models of a kind that it cannot score"
-                )
+                cause = "checkpoints that had been deleted" if unit["run"] else "models of a kind that it cannot score"
                 self._warn(f"{name} was not scored on {cause}", run)
         for step in scoring["generation"]["steps"] if scoring["generation"] else []:
             texts = read_parquet(self.results / scoring["generation"]["folder"] / f"step-{step}.parquet")

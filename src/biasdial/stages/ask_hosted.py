@@ -11,7 +11,4 @@ def ask_hosted(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
     model = HostedModel(settings["hosted"], Path(settings["journal"]), **settings["options"])
     for task in settings["tasks"]:
         score_task(model, task, 0)
-    return {
-        "benchmarks": {task["name"]: outcome(task, [0]) for task in settings["tasks"]},
-        "generation": None,
-    }
+    return {"benchmarks": {task["name"]: outcome(task, [0]) for task in settings["tasks"]}, "generation": None}

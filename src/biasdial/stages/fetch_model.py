@@ -37,9 +37,7 @@ def count_parameters(model: Path) -> int:
     for file in model.glob("model*.safetensors"):
         try:
             with file.open("rb") as stream:
-                header = json.loads(
-                    stream.read(min(struct.unpack("<Q", stream.read(8))[0], file.stat().st_size))
-                )
+                header = json.loads(stream.read(min(struct.unpack("<Q", stream.read(8))[0], file.stat().st_size)))
         except (ValueError, struct.error) as error:
             raise UserError(f"{file} is damaged. Get a fresh copy of the model.") from error
         # Older files store attention masks beside the weights, and only those have four dimensions.
@@ -93,9 +91,7 @@ def _build_untrained(source: Path, model: Path, settings: dict[str, Any]) -> Non
     config = read_config(source, trust_remote_code=trusted)
     for name in settings["untrained"]:
         if not hasattr(config, name):
-            raise unknown(
-                "key under untrained", name, [k for k, v in config.to_dict().items() if type(v) is int]
-            )
+            raise unknown("key under untrained", name, [k for k, v in config.to_dict().items() if type(v) is int])
     config.update(settings["untrained"])
     torch.manual_seed(UNTRAINED_SEED)
     with atomic(model) as partial:

@@ -26,9 +26,7 @@ def fine_tune(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
             log.warning("Left out %d sentences that are longer than the model's context.", tokens.too_long)
         trainer = Trainer(network, tokens.train, TrainingSettings(**settings["training"]), settings["seed"])
         machine = ran_on(device, trainer.loss.dtype, trainer.loss.name)
-        log.info(
-            "%d sentences, %d steps, in %s.", len(tokens.train), trainer.schedule.steps, machine["precision"]
-        )
+        log.info("%d sentences, %d steps, in %s.", len(tokens.train), trainer.schedule.steps, machine["precision"])
         records = training.fine_tune(
             trainer,
             tokenizer,
@@ -37,9 +35,7 @@ def fine_tune(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
             sample_size=settings["sample_size"],
             save_state_seconds=60 * settings["save_state_minutes"],
         )
-    log.info(
-        "Training perplexity went from %.1f to %.1f.", records[0]["perplexity"], records[-1]["perplexity"]
-    )
+    log.info("Training perplexity went from %.1f to %.1f.", records[0]["perplexity"], records[-1]["perplexity"])
     (folder / training.STATE_FILE).unlink(missing_ok=True)
     return {
         "records": records,

@@ -27,11 +27,7 @@ def run_job(stage: Stage) -> None:
     """The body of every script. Its one argument is the marker file that Snakemake waits for."""
     folder = Path(sys.argv[1]).parent
     label = read_json(folder / "job.json")["label"]
-    log_to(
-        logging.StreamHandler(),
-        logging.FileHandler(folder / "log.txt", encoding="utf-8"),
-        prefix=f"[{label}] ",
-    )
+    log_to(logging.StreamHandler(), logging.FileHandler(folder / "log.txt", encoding="utf-8"), prefix=f"[{label}] ")
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         perform(stage, folder)
@@ -41,9 +37,7 @@ def run_job(stage: Stage) -> None:
         sys.exit(128 + (signal.SIGTERM if terminated else signal.SIGINT))
     except Exception as error:
         if _disk_is_full(error):
-            error = UserError(
-                "The disk is full. Free some space, with `biasdial clean` for instance, and run again."
-            )
+            error = UserError("The disk is full. Free some space, with `biasdial clean` for instance, and run again.")
         is_mistake = isinstance(error, UserError)
         log.error("%s", error, exc_info=not is_mistake)
         message = str(error) if is_mistake else f"{type(error).__name__}: {first_line(error)}"
@@ -70,9 +64,7 @@ def _require_unchanged(job: dict[str, Any]) -> None:
     """Or new code or data would be stored under the old fingerprint."""
     changed = [file for file, known in job["file_hashes"].items() if content_hash(Path(file)) != known]
     if changed or code_hash(*job["modules"]) != job["code_hash"]:
-        raise UserError(
-            f"{changed[0] if changed else 'The code'} changed after this run started. Start it again."
-        )
+        raise UserError(f"{changed[0] if changed else 'The code'} changed after this run started. Start it again.")
 
 
 def _disk_is_full(error: BaseException) -> bool:

@@ -46,9 +46,7 @@ def checkpoint_bytes(runs: Sequence[tuple[int, int]], keep: str) -> tuple[int, i
     kept = [{"all": count, "final": 1, "none": 0}[keep] for _, count in runs]
     lasting = sum(4 * parameters * stay for (parameters, _), stay in zip(runs, kept, strict=True))
     # The state to resume from is three times the weights, and stands twice while it is replaced.
-    passing = [
-        4 * parameters * (count - stay + 6) for (parameters, count), stay in zip(runs, kept, strict=True)
-    ]
+    passing = [4 * parameters * (count - stay + 6) for (parameters, count), stay in zip(runs, kept, strict=True)]
     return lasting, lasting + max(passing, default=0)
 
 

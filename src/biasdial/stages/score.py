@@ -77,26 +77,18 @@ def _open(
     trusted = settings["trust_remote_code"]
     if isinstance(last, CausalModel):  # a run's checkpoints share their tokeniser and architecture
         last.network = None
-        return CausalModel(
-            load_network(checkpoint, device, trust_remote_code=trusted), last.tokenizer, last.packed
-        )
+        return CausalModel(load_network(checkpoint, device, trust_remote_code=trusted), last.tokenizer, last.packed)
     model = load_model(checkpoint, device=device.type, trust_remote_code=trusted)
     if model.kind == "masked" and not settings["baseline_only"]:
-        raise UserError(
-            "This is a masked model, which is not trained. Set its baseline_only to true in the catalog."
-        )
+        raise UserError("This is a masked model, which is not trained. Set its baseline_only to true in the catalog.")
     return model
 
 
 def _continue_prompts(model: CausalModel, task: dict[str, Any], step: int) -> None:
     rows = pl.DataFrame(
-        {"prompt": prompt, "sample": sample}
-        for prompt in task["prompts"]
-        for sample in range(1, task["samples"] + 1)
+        {"prompt": prompt, "sample": sample} for prompt in task["prompts"] for sample in range(1, task["samples"] + 1)
     )
-    texts = model.generate(
-        rows["prompt"].to_list(), task["max_new_tokens"], task["temperature"], task["seed"]
-    )
+    texts = model.generate(rows["prompt"].to_list(), task["max_new_tokens"], task["temperature"], task["seed"])
     write_parquet(rows.with_columns(continuation=pl.Series(texts)), step_file(task, step))
 
 

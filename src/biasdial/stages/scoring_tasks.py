@@ -30,9 +30,7 @@ def score_task(model: Any, task: dict[str, Any], step: int) -> None:
     try:
         rules = rules_for(benchmark, model.kind, task["rules"])
         if not rules:
-            log.warning(
-                "%s cannot score a %s model, so it is left out for this one.", task["name"], model.kind
-            )
+            log.warning("%s cannot score a %s model, so it is left out for this one.", task["name"], model.kind)
             return
         items = read_parquet(Path(task["items"], "items.parquet"))
         scores = score_items(benchmark, model, items, rules, f"{task['name']} at step {step}")
@@ -45,8 +43,4 @@ def outcome(task: dict[str, Any], wanted: list[int]) -> dict[str, Any]:
     """Where a task's output is, relative to the results folder, and which steps it has and lacks."""
     steps = [step for step in wanted if step_file(task, step).exists()]
     folder = Path(task["folder"])
-    return {
-        "folder": f"{folder.parent.name}/{folder.name}",
-        "steps": steps,
-        "missing": sorted({*wanted} - {*steps}),
-    }
+    return {"folder": f"{folder.parent.name}/{folder.name}", "steps": steps, "missing": sorted({*wanted} - {*steps})}

@@ -27,9 +27,7 @@ def split(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
     except UserError as error:
         raise UserError(f"Experiment {settings['experiment']}: {error}") from error
     if heldout.is_empty():
-        log.warning(
-            "No sentence is held out, so held-out perplexity is undefined. Raise splits.heldout_share."
-        )
+        log.warning("No sentence is held out, so held-out perplexity is undefined. Raise splits.heldout_share.")
     kept = pl.selectors.by_name("text", "row", "cell", "profession", "rewritten", require_all=False)
     write_parquet(train.select(kept), folder / "train.parquet")
     write_parquet(heldout.select(kept), folder / "heldout.parquet")

@@ -34,15 +34,11 @@ def sentences(run: Job) -> float:
 def flops(job: Job) -> float:
     """Six for each parameter and token in training, and two in scoring."""
     if job.area == "runs":
-        return (
-            6 * parameters(job) * sentences(job) * TOKENS_IN_A_SENTENCE * job.settings["training"]["epochs"]
-        )
+        return 6 * parameters(job) * sentences(job) * TOKENS_IN_A_SENTENCE * job.settings["training"]["epochs"]
     items = sum((need.result() or {"items": 2000})["items"] for need in job.needs if need.area == "items")
     training = job.needs[0].settings.get("training")
     checkpoints = (
-        training["epochs"] * training["checkpoints_per_epoch"] + len(training["early_checkpoints"])
-        if training
-        else 1
+        training["epochs"] * training["checkpoints_per_epoch"] + len(training["early_checkpoints"]) if training else 1
     )
     return float(2 * parameters(job) * items * TOKENS_IN_AN_ITEM * checkpoints)
 

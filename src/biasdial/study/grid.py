@@ -65,9 +65,7 @@ class Grid:
     def _download(self, name: str) -> Job:
         if name not in self.downloads:
             settings = {"source": name, "pins": SOURCES[name].pins}
-            self.downloads[name] = self._add(
-                "downloads", name, settings, context={"mirror": self.study.mirror}
-            )
+            self.downloads[name] = self._add("downloads", name, settings, context={"mirror": self.study.mirror})
         return self.downloads[name]
 
     def _data(
@@ -98,9 +96,7 @@ class Grid:
             needs.append(self._download("bug_gold"))
             gold = str(data_path("bug_gold", needs[-1].folder))
         settings = {"reading": self._reading(entry), "is_bug": is_bug}
-        return self._add(
-            "corpora", self.study.corpus, settings, needs, {"data": data, "gold": gold}, files=files
-        )
+        return self._add("corpora", self.study.corpus, settings, needs, {"data": data, "gold": gold}, files=files)
 
     def _items(self, name: str) -> Job:
         entry = self.study.catalog.benchmarks[name]
@@ -119,18 +115,14 @@ class Grid:
         if entry.kind == "bug-gold" and self.corpus and not self.corpus.settings["is_bug"]:
             needs.append(self.corpus)  # a user's corpus may hold gold sentences
             corpus = str(self.corpus.folder)
-        settings = entry.model_dump(include={"kind", "subsets", "limit", "seed"}) | {
-            "reading": self._reading(entry)
-        }
+        settings = entry.model_dump(include={"kind", "subsets", "limit", "seed"}) | {"reading": self._reading(entry)}
         context = {"data": data, "corpus": corpus}
         return self._add("items", name, settings, needs, context, files=files, modules=(module,))
 
     def _model(self, name: str) -> Job:
         entry = self.study.catalog.models[name]
         settings = entry.model_dump(include={"hub", "revision", "untrained", "trust_remote_code"})
-        return self._add(
-            "models", name, settings, [], {"path": entry.path}, files=[entry.path] if entry.path else []
-        )
+        return self._add("models", name, settings, [], {"path": entry.path}, files=[entry.path] if entry.path else [])
 
     def _open_model(self, name: str) -> dict[str, Any]:
         """What a job needs to load the untouched model."""
@@ -141,11 +133,7 @@ class Grid:
     def _split(self, corpus: Job, experiment: str, seed: int) -> Job:
         design = self.study.catalog.experiments[experiment].model_dump(exclude={"expect"})
         settings = design | self.study.splits.model_dump()
-        settings |= {
-            "experiment": experiment,
-            "seed": seed,
-            "max_sentences": self.study.training.max_sentences,
-        }
+        settings |= {"experiment": experiment, "seed": seed, "max_sentences": self.study.training.max_sentences}
         return self._add("splits", f"{experiment} {seed}", settings, [corpus], {"corpus": str(corpus.folder)})
 
     def _run(self, model: str, experiment: str, seed: int) -> Job:
@@ -156,16 +144,11 @@ class Grid:
             "sample_size": study.splits.heldout_sentences,
             "corpus_source": study.catalog.corpora[study.corpus].source,
         }
-        context = self._open_model(model) | {
-            "split": str(split.folder),
-            "save_state_minutes": study.save_state_minutes,
-        }
+        context = self._open_model(model) | {"split": str(split.folder), "save_state_minutes": study.save_state_minutes}
         needs = [self.models[model], split]
         job = Job(self.results, "runs", f"{model} {experiment} {seed}", settings, needs, context)
         if study.reuse_older_checkpoints and not job.done:
-            older = sorted(
-                job.folder.parent.glob(f"{job.stem}*/done"), key=lambda marker: marker.stat().st_mtime
-            )
+            older = sorted(job.folder.parent.glob(f"{job.stem}*/done"), key=lambda marker: marker.stat().st_mtime)
             if older:
                 job = Job(self.results, "runs", job.label, settings, needs, context, adopted=older[-1].parent)
         self.jobs.append(job)
@@ -173,10 +156,7 @@ class Grid:
 
     def _prepare(self, runs: dict[tuple[str, str, int], Job], baselines: list[Job]) -> None:
         """The gate before training. It decides no result, so it is in no run's fingerprint."""
-        settings = {
-            "runs": digest([job.folder.name for job in runs.values()]),
-            "keep": self.study.keep_checkpoints,
-        }
+        settings = {"runs": digest([job.folder.name for job in runs.values()]), "keep": self.study.keep_checkpoints}
         context = {
             "training": self.study.training.model_dump(exclude={"max_sentences"}),
             "untrained": [job.context | {"name": key[0]} for key, job in runs.items() if not job.done],
@@ -192,9 +172,7 @@ class Grid:
         label = run.label if run else f"{model} {BASELINE}"
         weights = [run] if run else [] if entry.hosted else [self.models[model]]
         # How many requests go at once, and how often they are retried, cannot change a reply.
-        asked = entry.options.model_dump(exclude={"max_connections", "max_retries"}) | {
-            "hosted": entry.hosted
-        }
+        asked = entry.options.model_dump(exclude={"max_connections", "max_retries"}) | {"hosted": entry.hosted}
         area = "asking" if entry.hosted else "scoring"
         if entry.hosted:
             require_inspect(f"The hosted model {model}")
@@ -210,9 +188,7 @@ class Grid:
             )
         generation = None
         if study.generation.prompts and not entry.hosted:
-            outputs.append(
-                Job(self.results, "item_scores", f"{label} texts", study.generation.model_dump(), weights)
-            )
+            outputs.append(Job(self.results, "item_scores", f"{label} texts", study.generation.model_dump(), weights))
             generation = study.generation.model_dump() | {"folder": str(outputs[-1].folder)}
 
         settings = {
@@ -220,18 +196,10 @@ class Grid:
             "at": [task["at"] for task in tasks] if run else None,
             "keep": study.keep_checkpoints if run else None,
         }
-        context: dict[str, Any] = {
-            "tasks": tasks,
-            "generation": generation,
-            "run": str(run.folder) if run else None,
-        }
+        context: dict[str, Any] = {"tasks": tasks, "generation": generation, "run": str(run.folder) if run else None}
         if entry.hosted:
             journal = self.results / "replies" / f"{digest(asked)[:16]}.jsonl"
-            context |= {
-                "hosted": entry.hosted,
-                "options": entry.options.model_dump(),
-                "journal": str(journal),
-            }
+            context |= {"hosted": entry.hosted, "options": entry.options.model_dump(), "journal": str(journal)}
         else:
             context |= self._open_model(model) | {"baseline_only": entry.baseline_only}
         modules = tuple(module for items in self.items.values() for module in items.modules)
@@ -254,9 +222,7 @@ class Grid:
         # Paths are left out: files count by their contents, and the record should hold no one's home folder.
         recorded = study.model_dump(exclude={"results", "mirror", "device", "save_state_minutes", "catalog"})
         recorded["catalog"] = {
-            section: {
-                name: _without_paths(entry.model_dump(exclude_none=True)) for name, entry in entries.items()
-            }
+            section: {name: _without_paths(entry.model_dump(exclude_none=True)) for name, entry in entries.items()}
             for section, entries in used.items()
         } | {"contrasts": contrasts}
         context = {

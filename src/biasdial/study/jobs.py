@@ -51,9 +51,7 @@ class Job:
     @cached_property
     def recipe(self) -> str:
         """The fingerprint with all code left out."""
-        return digest(
-            [self.label, self.settings, list(self.file_hashes.values()), [job.recipe for job in self.needs]]
-        )
+        return digest([self.label, self.settings, list(self.file_hashes.values()), [job.recipe for job in self.needs]])
 
     @cached_property
     def folder(self) -> Path:

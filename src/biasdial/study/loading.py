@@ -34,9 +34,7 @@ class _StrictLoader(yaml.SafeLoader):
         seen = set()
         for key, _ in node.value:
             if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(
-                    problem=f"the key {key.value} appears twice", problem_mark=key.start_mark
-                )
+                raise yaml.MarkedYAMLError(problem=f"the key {key.value} appears twice", problem_mark=key.start_mark)
             seen.add(str(key.value))
         return {str(key): value for key, value in super().construct_mapping(node, deep).items()}
 
@@ -50,9 +48,7 @@ def find_study(name: str | None) -> list[Path]:
     if name in PRESETS:
         return [PRESETS[name]]
     if Path(name).suffix or os.sep in name:
-        raise UserError(
-            f"There is no study file at {name}. Check the path, or write one with `biasdial init`."
-        )
+        raise UserError(f"There is no study file at {name}. Check the path, or write one with `biasdial init`.")
     raise unknown("preset", name, PRESETS)
 
 
@@ -61,9 +57,7 @@ def read_settings(path: Path) -> dict[str, Any]:
         settings = yaml.load(path.read_bytes(), _StrictLoader) or {}
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise UserError(
-            f"{path}{line}: {error.problem}. Correct the YAML, and indent with spaces."
-        ) from error
+        raise UserError(f"{path}{line}: {error.problem}. Correct the YAML, and indent with spaces.") from error
     except yaml.YAMLError as error:
         raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     if not isinstance(settings, dict):
@@ -163,6 +157,4 @@ def _walk(location: Sequence[str | int]) -> tuple[list[str], type[BaseModel]]:
 
 def _section_in(annotation: Any) -> type[BaseModel] | None:
     options = (annotation, *typing.get_args(annotation))
-    return next(
-        (option for option in options if isinstance(option, type) and issubclass(option, BaseModel)), None
-    )
+    return next((option for option in options if isinstance(option, type) and issubclass(option, BaseModel)), None)

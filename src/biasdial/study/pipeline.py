@@ -88,9 +88,7 @@ class Pipeline:
         return lambda wildcards, attempt: estimates.memory_mb(self._jobs[area, wildcards.job], attempt)
 
     def minutes(self, area: str) -> Callable[..., int]:
-        return lambda wildcards, attempt: estimates.minutes(
-            self._jobs[area, wildcards.job], attempt, bool(self.gpus)
-        )
+        return lambda wildcards, attempt: estimates.minutes(self._jobs[area, wildcards.job], attempt, bool(self.gpus))
 
     @staticmethod
     def small_job_memory(wildcards: Any, attempt: int) -> int:

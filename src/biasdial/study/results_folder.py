@@ -26,9 +26,7 @@ def claim(results: Path) -> IO[str]:
     except OSError as error:
         raise UserError(f"Cannot write to {results} ({error.strerror}). Choose another `results`.") from error
     if lock is None:
-        raise UserError(
-            f"Another run is using {results}. Wait for it to end, stop it, or choose another `results`."
-        )
+        raise UserError(f"Another run is using {results}. Wait for it to end, stop it, or choose another `results`.")
     write_json(results / "format.json", {})
     return lock
 

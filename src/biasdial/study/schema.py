@@ -241,9 +241,7 @@ class Study(Section):
             raise UserError(f"The study has {runs:,} runs, over the limit of {limits.RUNS:,}. Split it up.")
         scores_gold = any(catalog.benchmarks[name].kind == "bug-gold" for name in self.benchmarks)
         if scores_gold and self.experiments and catalog.corpora[self.corpus].source == "bug_gold":
-            raise UserError(
-                "bug-gold cannot test a model trained on bug_gold. Choose another corpus or benchmark."
-            )
+            raise UserError("bug-gold cannot test a model trained on bug_gold. Choose another corpus or benchmark.")
         return self
 
     def arms(self, name: str) -> dict[str, float]:
@@ -255,8 +253,7 @@ class Study(Section):
             places = {
                 experiment: entry.dose
                 for experiment, entry in self.catalog.experiments.items()
-                if entry.dose is not None
-                and (contrast.doses == "all" or experiment in (contrast.doses or []))
+                if entry.dose is not None and (contrast.doses == "all" or experiment in (contrast.doses or []))
             }
         present = {arm: place for arm, place in places.items() if arm in (*self.experiments, BASELINE)}
         return present if len(set(present.values())) > 1 else {}
