@@ -1,0 +1,25 @@
+# The jobs' environment under `--sdm conda`. The pins are those of requirements.txt.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - pip
+  - pip:
+      - altair==6.4.0
+      - datasets==5.2.0
+      - fastexcel==0.22.0
+      - ftfy==6.3.1
+      - huggingface-hub==2.8.0
+      - jinja2==3.1.6
+      - numpy==2.4.6
+      - polars==2.2.0
+      - pydantic==2.14.4
+      - pyyaml==6.0.5
+      - requests==2.34.2
+      - scipy==1.17.1
+      - torch==2.13.0
+      - transformers==5.27.1
+      - vl-convert-python==1.9.0.post1
+      - inspect-ai==0.3.298
+      - openai==3.76.1
