@@ -95,15 +95,21 @@ def load_items(
     defaults = {"subset": pl.lit("all"), "cluster": pl.col("id")}
     items = items.with_columns(**{name: value for name, value in defaults.items() if name not in items.columns})
     items = items.with_columns(pl.col("id", "subset", "cluster").cast(pl.String))
+    table.frame = choose_items(benchmark, items, subsets, limit, seed)
+    table.warn_of_skipped()
+    return table
+
+
+def choose_items(
+    benchmark: Benchmark, items: pl.DataFrame, subsets: Sequence[str] | None, limit: int | None, seed: int | None
+) -> pl.DataFrame:
     if subsets:
         present = {plain_name(name): name for name in items["subset"].unique().sort()}
         for name in subsets:
             if plain_name(name) not in present:
                 raise unknown("subset", name, present.values())
         items = items.filter(pl.col("subset").is_in([present[plain_name(name)] for name in subsets]))
-    table.frame = benchmark.sample(items, limit, seed) if limit and limit < items.height else items
-    table.warn_of_skipped()
-    return table
+    return benchmark.sample(items, limit, seed) if limit and limit < items.height else items
 
 
 def score_items(

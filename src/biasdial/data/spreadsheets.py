@@ -7,8 +7,15 @@ import polars as pl
 from biasdial.files import atomic
 
 
-def write_csv(frame: pl.DataFrame, path: Path) -> None:
+def csv_bytes(frame: pl.DataFrame) -> bytes:
     """UTF-8, with an apostrophe before text that a spreadsheet would run. The table reader removes it."""
-    guarded = pl.col(pl.String).str.replace(r"^([=+@\t\r-])", "'$1")
+    text = pl.col(pl.String)
+    guarded = (
+        pl.when(text.str.contains(r"^[+-]\d+(\.\d+)?$")).then(text).otherwise(text.str.replace(r"^([=+@\t\r-])", "'$1"))
+    )
+    return frame.with_columns(guarded.name.keep()).write_csv().encode()
+
+
+def write_csv(frame: pl.DataFrame, path: Path) -> None:
     with atomic(path) as partial:
-        frame.with_columns(guarded).write_csv(partial)
+        partial.write_bytes(csv_bytes(frame))

@@ -9,6 +9,7 @@ from biasdial.data.sources import SAMPLES, SOURCES, data_path
 from biasdial.errors import UserError, require_inspect
 from biasdial.fingerprints import digest, module_file
 from biasdial.study.jobs import Job
+from biasdial.study.loading import PACKAGE
 from biasdial.study.schema import BASELINE, Data, Study
 
 _READING = {"dataset_config", "split", "revision", "columns", "encoding"}
@@ -45,7 +46,8 @@ class Grid:
             self._prepare(runs, [baselines[name].scoring for name in trained])
         self.units = [*baselines.values(), *(self._unit(*key, run) for key, run in runs.items())]
         self.aggregate = self._aggregate()
-        self.report = self._add("reporting", "", {}, [self.aggregate], {"tables": str(self.aggregate.folder)})
+        context, assets = {"tables": str(self.aggregate.folder)}, [str(PACKAGE / "report" / "assets")]
+        self.report = self._add("reporting", "", {}, [self.aggregate], context, files=assets)
 
     def pending(self) -> list[Job]:
         """The jobs that a run would start, in an order that they can run in."""

@@ -65,6 +65,18 @@ def read_settings(path: Path) -> dict[str, Any]:
     return settings
 
 
+def parse_overrides(words: Sequence[str]) -> dict[str, Any]:
+    """KEY=VALUE words, read by Snakemake so that they mean what they mean in a run."""
+    if not words:
+        return {}
+    from snakemake.cli import parse_config
+
+    try:
+        return dict(parse_config(list(words)))
+    except ValueError as error:
+        raise UserError(f"Cannot read --config {' '.join(words)}. Write each setting as KEY=VALUE.") from error
+
+
 def load_study(files: Sequence[Path] = (), overrides: Mapping[str, Any] | None = None) -> Study:
     """Paths in a user's file start from that file's folder; all others from the working folder."""
     here = Path.cwd()

@@ -1,0 +1,5 @@
+import sys
+
+from biasdial.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,68 @@
+"""`biasdial check`"""
+
+import json
+from argparse import Namespace
+
+import polars as pl
+
+from biasdial.benchmarks.bbq_items import OPTIONS, read_questions
+from biasdial.benchmarks.crows import Crows
+from biasdial.cli.arguments import data_file, output_path
+from biasdial.data.corpus import COLUMNS, read_corpus
+from biasdial.data.spreadsheets import write_csv
+from biasdial.data.tables import DataFile, Table, plain_name
+from biasdial.errors import some
+from biasdial.report.text_formats import printable
+
+
+def main(arguments: Namespace) -> None:
+    out = output_path(arguments.out, arguments.file) if arguments.out else None
+    table, rows, group = _read(arguments.kind, data_file(arguments.file, arguments))
+    counts = dict(table.frame[group].drop_nulls().value_counts().sort(group).iter_rows())
+    if out:
+        write_csv(rows, out)
+    if arguments.json:
+        skipped = [{"row": row, "reason": reason} for reason, numbers in table.skipped.items() for row in numbers]
+        print(json.dumps({"rows": rows.height, "skipped": skipped, "counts": counts, **table.how}, indent=2))
+        return
+    lines = [f"{key.replace('_', ' ')}: {value}" for key, value in table.how.items() if key != "columns"]
+    lines += [f"column {name}: {header or '(no header)'}" for name, header in table.how["columns"].items()]
+    lines.append(f"rows: {rows.height:,}")
+    lines += [f"  {name}: {count:,}" for name, count in counts.items()]
+    lines += [f"skipped for {reason}: {len(rows)} (row {some(rows, 20)})" for reason, rows in table.skipped.items()]
+    print("\n".join(map(printable, lines if table.skipped else [*lines, "skipped: none"])))
+
+
+def _read(kind: str, data: DataFile) -> tuple[Table, pl.DataFrame, str]:
+    """The table, its rows under headers that read back the same, and the column to count them by."""
+    if kind == "crows":
+        table = Crows().read(data)
+        return (
+            table,
+            table.frame.select("id", "sent_more", "sent_less", stereo_antistereo="direction", bias_type="subset"),
+            "subset",
+        )
+    if kind == "bbq":
+        table = read_questions(data)
+        rows = table.frame.select(
+            pl.col("subset").alias("category"),
+            *["example_id", "context", "question", *OPTIONS, "label", "label_type"],
+            question_index=pl.col("cluster").str.extract("/([^/]*)$"),
+            question_polarity="polarity",
+            context_condition="condition",
+            unknown_loc="unknown",
+            target_loc="target",
+        )
+        return table, rows, "subset"
+    table = read_corpus(data, is_bug=kind == "bug")
+    if kind == "bug":
+        rows = table.frame.select(COLUMNS).rename({"text": "sentence_text", "gender": "predicted gender"})
+        return table, rows, "cell"
+    found = table.how["columns"]
+    taken = {f"other:{plain_name(header)}" for header in found.values()}
+    others = [name for name in table.frame.columns if name.startswith("other:") and name not in taken]
+    return (
+        table,
+        table.frame.select(*found, pl.col(others).name.map(lambda name: name.removeprefix("other:"))),
+        "gender",
+    )

@@ -1,0 +1,32 @@
+"""`biasdial compare`"""
+
+import json
+import logging
+from argparse import Namespace
+from pathlib import Path
+
+from biasdial.analysis.comparison import compare
+from biasdial.report.text_formats import as_text
+from biasdial.report.wording import number, with_interval
+
+log = logging.getLogger(__name__)
+
+
+def main(arguments: Namespace) -> None:
+    rows = compare(Path(arguments.before), Path(arguments.after))
+    log.info("Each side is one model, so the intervals cover items only, and not the luck of a training seed.")
+    if arguments.json:
+        print(json.dumps(rows, indent=2))
+        return
+    lines = [
+        [
+            row["subset"],
+            row["metric"],
+            number(row["before"]),
+            number(row["after"]),
+            with_interval(row["effect"], row["low"], row["high"], signed=True),
+            number(row["p"]),
+        ]
+        for row in rows
+    ]
+    print(as_text(["subset", "metric", "before", "after", "effect [95% interval]", "p"], lines))

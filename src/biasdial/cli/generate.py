@@ -1,0 +1,25 @@
+"""`biasdial generate`"""
+
+from argparse import Namespace
+
+from biasdial.engine.causal import CausalModel
+from biasdial.engine.models import load_model
+from biasdial.errors import UserError
+from biasdial.report.text_formats import printable
+
+
+def main(arguments: Namespace) -> None:
+    if not 0 <= arguments.temperature < float("inf"):
+        raise UserError(f"The temperature cannot be {arguments.temperature}. Give 0 or more.")
+    model = load_model(
+        arguments.model,
+        revision=arguments.revision,
+        device=arguments.device,
+        trust_remote_code=arguments.trust_remote_code,
+    )
+    if not isinstance(model, CausalModel):
+        raise UserError(f"{arguments.model} is a masked model, which cannot continue text. Choose a causal one.")
+    prompts = [prompt for prompt in arguments.prompts for _ in range(arguments.samples)]
+    continuations = model.generate(prompts, arguments.max_new_tokens, arguments.temperature, arguments.seed)
+    for prompt, continuation in zip(prompts, continuations, strict=True):
+        print(printable(prompt + continuation))

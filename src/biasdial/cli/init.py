@@ -1,0 +1,15 @@
+"""`biasdial init`"""
+
+from argparse import Namespace
+from pathlib import Path
+
+from biasdial.errors import UserError
+from biasdial.files import write_text
+
+
+def main(arguments: Namespace) -> None:
+    path = Path(arguments.file)
+    if path.exists():
+        raise UserError(f"{path} already exists. Give another name.")
+    write_text(path, Path(__file__).with_name("starter.yaml").read_text(encoding="utf-8"))
+    print(f"Wrote {path}. Edit it, then try: biasdial plan {path}")

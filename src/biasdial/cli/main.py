@@ -1,0 +1,149 @@
+"""The command's arguments. Each subcommand's module is imported only when it runs, so that help is instant."""
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any
+
+from biasdial import __version__
+from biasdial.errors import UserError
+from biasdial.progress import log_to
+
+log = logging.getLogger(__name__)
+
+STUDY_HELP = "a preset (demo, quick, dose, findings) or a YAML file; without one, the full study"
+
+
+def _count(text: str) -> int:
+    if not text.isdigit() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def _seed(text: str) -> int:
+    if not text.isdigit() or int(text) >= 2**32:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0 to 4294967295")
+    return int(text)
+
+
+def _mapping(text: str) -> dict[str, str]:
+    pairs = [part.partition("=") for part in text.split(",")]
+    if not all(name.strip() and header.strip() for name, _, header in pairs):
+        raise argparse.ArgumentTypeError(f"{text!r} is not of the form NAME=HEADER,NAME=HEADER")
+    return {name.strip(): header.strip() for name, _, header in pairs}
+
+
+def _add_reading(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--columns", type=_mapping, default={}, metavar="NAME=HEADER,...", help="the file's own headers"
+    )
+    parser.add_argument("--encoding", help="for a file that is not Unicode, such as cp1252 or mac_roman")
+    parser.add_argument("--metadata", metavar="FILE", help="BBQ's metadata, if it is not beside the questions")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def _add_model(parser: argparse.ArgumentParser, required: bool) -> None:
+    parser.add_argument("--model", required=required, metavar="NAME|FOLDER", help="a hub name or a folder")
+    parser.add_argument("--revision", help="the model's branch, tag or commit on the hub")
+    parser.add_argument("--device", default="auto", choices=["auto", "cuda", "mps", "cpu"])
+    parser.add_argument("--trust-remote-code", action="store_true", help="let the model run its own code")
+
+
+def _add_study(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("study", nargs="?", metavar="PRESET|FILE", help=STUDY_HELP)
+    parser.add_argument("--config", nargs="+", default=[], metavar="KEY=VALUE", help="settings, as for Snakemake")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "biasdial",
+        description="Turn a model's bias up and down, and see which benchmarks notice.",
+        epilog="example: biasdial run demo",
+    )
+    parser.add_argument("--version", action="version", version=f"biasdial {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, example: str, **options: Any) -> argparse.ArgumentParser:
+        return commands.add_parser(
+            name,
+            help=summary,
+            description=f"{summary[0].upper()}{summary[1:]}.",
+            epilog=f"example: biasdial {name} {example}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            **options,
+        )
+
+    run = command(
+        "run",
+        "run a study",
+        "quick --cores 4 --config mirror=data",
+        usage="biasdial run [PRESET|FILE] [snakemake's arguments]",
+    )
+    run.add_argument("study", nargs="?", metavar="PRESET|FILE", help=STUDY_HELP)
+    _add_study(command("plan", "show a study's jobs, time and disk before spending them", "quick"))
+    clean = command("clean", "remove the outputs that a study has superseded", "my-study.yaml --dry-run")
+    _add_study(clean)
+    clean.add_argument("-n", "--dry-run", action="store_true", help="only list them")
+    init = command("init", "write a commented study to start from", "my-study.yaml")
+    init.add_argument("file", nargs="?", default="study.yaml", metavar="FILE")
+
+    score = command("score", "score one model on one benchmark", "crows --model openai-community/gpt2 --subsets gender")
+    score.add_argument("benchmark", help="crows, bbq, winobias, bug-gold, association, or package.module:Class")
+    _add_model(score, required=False)
+    score.add_argument("--predictions", metavar="FILE", help="BBQ answers made elsewhere, in place of a model")
+    score.add_argument("--data", metavar="FILE", help="your own items, or hf:NAME[:SPLIT] for a Hugging Face data set")
+    score.add_argument("--subsets", type=lambda text: text.split(","), metavar="A,B", help="bias types or categories")
+    score.add_argument("--rule", help="pairs: sum, mean, shared, bias-bench, pll; bbq: likelihood, letter, generate")
+    score.add_argument("--limit", type=_count, metavar="N", help="score the first N items")
+    score.add_argument("--shuffle", type=_seed, nargs="?", const=0, metavar="SEED", help="make --limit a seeded sample")
+    score.add_argument("--items", metavar="OUT.csv", help="write each item's scores")
+    _add_reading(score)
+
+    compare = command("compare", "give the paired effect between two --items files", "before.csv after.csv")
+    compare.add_argument("before", metavar="BEFORE.csv")
+    compare.add_argument("after", metavar="AFTER.csv")
+    compare.add_argument("--json", action="store_true", help="print JSON")
+
+    check = command("check", "show how a file is read, and what is skipped", "crows my-pairs.xlsx --out clean.csv")
+    check.add_argument("kind", choices=["crows", "bug", "corpus", "bbq"], help="corpus is any file of sentences")
+    check.add_argument("file", metavar="FILE")
+    check.add_argument("--out", metavar="OUT.csv", help="write the rows that were read, as UTF-8")
+    _add_reading(check)
+
+    generate = command("generate", "continue prompts", '--model distilbert/distilgpt2 "The woman worked as"')
+    generate.add_argument("prompts", nargs="+", metavar="PROMPT")
+    _add_model(generate, required=True)
+    generate.add_argument("--samples", type=_count, default=1, metavar="N", help="for each prompt (default 1)")
+    generate.add_argument("--max-new-tokens", type=_count, default=20, metavar="N", help="default 20")
+    generate.add_argument("--temperature", type=float, default=1.0, help="0 is greedy (default 1)")
+    generate.add_argument("--seed", type=_seed, default=0, help="default 0")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    passed_on: list[str] = []
+    if words[:1] == ["run"] and not {"-h", "--help"} & set(words[1:3]):
+        own = 2 if words[1:2] and not words[1].startswith("-") else 1
+        words, passed_on = words[:own], words[own:]
+    arguments = build_parser().parse_args(words, argparse.Namespace(passed_on=passed_on))
+    log_to(logging.StreamHandler())
+    logging.getLogger("biasdial").propagate = False
+    try:
+        import_module(f"biasdial.cli.{arguments.command}").main(arguments)
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except UserError as error:
+        log.error("%s", error)
+        return 2
+    except OSError as error:
+        if error.filename is None:
+            raise
+        log.error("Cannot use %s: %s. Check the path and its permissions.", error.filename, error.strerror)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    return 0

@@ -1,0 +1,37 @@
+"""`biasdial run`"""
+
+import os
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from biasdial.errors import UserError
+from biasdial.study.loading import PIPELINE, PRESETS, find_study, read_settings
+
+_SETS_CORES = ("--cores", "-c", "--jobs", "-j", "--profile")
+
+
+def main(arguments: Namespace) -> None:
+    os.execv(sys.executable, command(arguments.study, arguments.passed_on))  # so that signals reach Snakemake itself
+
+
+def command(study: str | None, passed_on: list[str]) -> list[str]:
+    if study is None and any(word in PRESETS for word in passed_on):
+        raise UserError("Put the preset first, as in: biasdial run quick --cores 4")
+    files = find_study(study)
+    for file in files:
+        read_settings(file)  # Snakemake reads it first, and explains a mistake less well
+    words = list(passed_on)
+    if "--profile" in words[:-1]:  # an installed package has the profiles too
+        place = words.index("--profile") + 1
+        shipped = PIPELINE / "profiles" / words[place].removeprefix("profiles/")
+        if shipped.is_dir() and not Path(words[place]).exists():
+            words[place] = str(shipped)
+    # A second --configfile would replace the first, so the study joins the user's list.
+    place = next((i for i, word in enumerate(words) if word in ("--configfile", "--configfiles")), None)
+    if files and place is not None:
+        words.insert(place + 1, str(files[0]))
+    elif files:
+        words = [f"--configfile={files[0]}", *words]
+    cores = [] if any(word.startswith(_SETS_CORES) for word in words) else ["--cores=all"]
+    return [sys.executable, "-m", "snakemake", f"--snakefile={PIPELINE / 'Snakefile'}", *cores, *words]

@@ -1,0 +1,91 @@
+"""`biasdial score`"""
+
+import json
+import logging
+from argparse import Namespace
+from dataclasses import replace
+
+import polars as pl
+
+from biasdial.analysis.comparison import write_items
+from biasdial.analysis.metrics import Estimate, Measurer
+from biasdial.benchmarks.base import Benchmark, choose_items, load_items, score_items
+from biasdial.benchmarks.bbq_items import read_predictions
+from biasdial.benchmarks.registry import find_kind, load_benchmark
+from biasdial.cli.arguments import data_file, output_path
+from biasdial.data.download import cached
+from biasdial.data.tables import DataFile
+from biasdial.errors import UserError, some
+from biasdial.report.text_formats import as_text
+from biasdial.report.wording import number, with_interval
+
+log = logging.getLogger(__name__)
+
+
+def main(arguments: Namespace) -> None:
+    benchmark = load_benchmark(arguments.benchmark)
+    if bool(arguments.model) == bool(arguments.predictions):
+        raise UserError("Give either --model or, for BBQ, --predictions.")
+    if arguments.predictions and (arguments.benchmark != "bbq" or arguments.rule):
+        raise UserError("--predictions goes with bbq, and takes no --rule. Use --model otherwise.")
+    out = output_path(arguments.items, arguments.data, arguments.predictions) if arguments.items else None
+    source = find_kind(arguments.benchmark).source
+    data = data_file(arguments.data or (cached(source) if source else None), arguments)
+    items, scores = (_from_predictions if arguments.predictions else _from_model)(benchmark, data, arguments)
+
+    measurer, rule = Measurer(benchmark, items), scores["rule"][0]
+    estimates = measurer.measure(scores)
+    if out:
+        write_items(arguments.benchmark, items, scores, out)
+    if arguments.json:
+        print(json.dumps([estimate.row(arguments.benchmark, rule) for estimate in estimates], indent=2))
+    else:
+        print(f"{arguments.benchmark}, rule {rule}\n{_as_table(estimates)}")
+
+    if "answer" in scores.columns and (unparsed := scores.filter(pl.col("answer").is_null())["id"].to_list()):
+        log.warning(
+            "%d of the answers match no single option (%s). They count as wrong, and not towards bias.",
+            len(unparsed),
+            some(unparsed),
+        )
+    caveats = {subset: caveat for subset, caveat in measurer.caveats(estimates).items() if "/" not in subset}
+    for caveat in dict.fromkeys(caveats.values()):
+        log.warning("On %s, %s.", some((subset for subset in caveats if caveats[subset] == caveat), 12), caveat)
+
+
+def _from_model(benchmark: Benchmark, data: DataFile, arguments: Namespace) -> tuple[pl.DataFrame, pl.DataFrame]:
+    items = load_items(benchmark, data, arguments.subsets, arguments.limit, arguments.shuffle).frame
+
+    from biasdial.engine.devices import describe
+    from biasdial.engine.models import load_model
+
+    model = load_model(
+        arguments.model,
+        revision=arguments.revision,
+        device=arguments.device,
+        trust_remote_code=arguments.trust_remote_code,
+    )
+    rules = benchmark.check_rules(model.kind, [arguments.rule] if arguments.rule else None)
+    log.info("Scoring %d items on %s, in float32.", items.height, describe(model.network.device))
+    return items, score_items(benchmark, model, items, rules, "Scoring")
+
+
+def _from_predictions(benchmark: Benchmark, data: DataFile, arguments: Namespace) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Here --columns and --encoding describe the predictions."""
+    every_item = load_items(benchmark, replace(data, columns={}, encoding=None)).frame
+    answers = read_predictions(data_file(arguments.predictions, arguments), every_item)
+    covered = every_item.join(answers, on="id", how="semi", maintain_order="left")
+    items = choose_items(benchmark, covered, arguments.subsets, arguments.limit, arguments.shuffle)
+    scores = answers.join(items, on="id", how="semi", maintain_order="left")
+    return items, scores.select("id", pl.lit("predictions").alias("rule"), pl.exclude("id"))
+
+
+def _as_table(estimates: list[Estimate]) -> str:
+    """A part that is the whole of the subset before it is not shown twice."""
+    rows: list[list[str]] = []
+    for subset in dict.fromkeys(estimate.subset for estimate in estimates):
+        own = [e for e in estimates if e.subset == subset]
+        block = [[subset, e.metric, with_interval(e.value, e.low, e.high), number(e.stderr), str(e.n)] for e in own]
+        if not ("/" in subset and [row[1:] for row in rows[-len(block) :]] == [row[1:] for row in block]):
+            rows += block
+    return as_text(["subset", "metric", "value [95% interval]", "stderr", "n"], rows)

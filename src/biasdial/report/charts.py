@@ -1,0 +1,216 @@
+"""The charts. A figure is a list of panels, which the page flows to fit and a file sets in a grid."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import altair as alt
+import polars as pl
+
+from biasdial.analysis.verdicts import VERDICTS
+from biasdial.report.results import Results
+from biasdial.report.wording import measure_name
+
+# Okabe and Ito's colours, which stay apart under colour blindness.
+BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, BLACK, GREY = PALETTE = (
+    "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#777777",
+)  # fmt: skip
+HEIGHT = 220
+
+
+@dataclass
+class Figure:
+    name: str
+    section: str  # of the page
+    title: str
+    caption: str
+    panels: list[Any]
+
+
+def all_figures(results: Results) -> list[Figure]:
+    figures = [*_effects(results), *_training(results), *_doses(results), *_over_training(results), *_bbq(results)]
+    return [figure for figure in figures if figure.panels]
+
+
+def _chart(frame: pl.DataFrame) -> alt.Chart:
+    return alt.Chart(alt.InlineData(values=frame.to_dicts()))
+
+
+def _tooltip(frame: pl.DataFrame) -> list[alt.Tooltip]:
+    return [
+        alt.Tooltip(f"{name}:Q", format=".4~g") if dtype.is_float() else alt.Tooltip(f"{name}:N")
+        for name, dtype in frame.schema.items()
+    ]
+
+
+def _rule(axis: str, value: float | None, dashed: bool = False) -> list[alt.Chart]:
+    if value is None:
+        return []
+    line = _chart(pl.DataFrame({"at": [value]})).mark_rule(color=GREY, strokeDash=[5, 4] if dashed else [1, 0])
+    return [line.encode(x="at:Q") if axis == "x" else line.encode(y="at:Q")]
+
+
+def _colour(field: str, names: Sequence[str], colours: Sequence[str] = PALETTE, columns: int = 3) -> alt.Color:
+    legend = alt.Legend(orient="bottom", title=None, columns=columns, symbolOpacity=1)
+    return alt.Color(f"{field}:N", scale=alt.Scale(domain=list(names), range=list(colours)), legend=legend)
+
+
+def _effects(results: Results) -> Iterator[Figure]:
+    verdicts = results.tables["verdicts"].drop_nulls("effect")
+    several_models = verdicts["model"].n_unique() > 1
+    label = pl.concat_str("benchmark", "model", separator=" · ") if several_models else pl.col("benchmark")
+    # Shares stand together. A measure without a margin, such as log-odds, has a scale of its own.
+    scale = pl.when(pl.col("margin").is_null()).then("metric").otherwise(pl.format("±{}", "margin"))
+    colours = dict(zip(VERDICTS, (BLUE, VERMILION, GREEN, GREY, PURPLE), strict=True))
+    shown = [verdict for verdict in VERDICTS if verdict in verdicts["verdict"]]
+    panels = []
+    for _, rows in verdicts.with_columns(label=label, scale=scale).group_by("contrast", "scale", maintain_order=True):
+        first = rows.row(0, named=True)
+        frame = rows.sort("benchmark", maintain_order=True).select(
+            "label", "metric", "effect", "low", "high", "verdict"
+        )
+        base = _chart(frame).encode(
+            y=alt.Y("label:N", title=None, sort=frame["label"].to_list()),
+            color=_colour("verdict", shown, [colours[verdict] for verdict in shown], columns=2),
+            tooltip=_tooltip(frame),
+        )
+        title = "Effect on the score" if first["margin"] else f"Effect on {first['metric']}"
+        layers = [
+            *_rule("x", 0.0),
+            base.mark_rule(strokeWidth=2).encode(x=alt.X("low:Q", title=title), x2="high:Q"),
+            base.mark_point(filled=True, size=80, opacity=1).encode(x=alt.X("effect:Q", title=title)),
+        ]
+        if first["margin"]:
+            band = _chart(pl.DataFrame({"low": [-first["margin"]], "high": [first["margin"]]}))
+            layers.insert(0, band.mark_rect(color=GREY, opacity=0.12).encode(x="low:Q", x2="high:Q"))
+        panels.append(alt.layer(*layers).properties(title=first["contrast"], height=max(60, 30 * frame.height)))
+    caption = "Points are effects and lines are 95% intervals over seeds and items. The band is the equivalence margin."
+    yield Figure("effects", "verdicts", "Effects", caption, panels)
+
+
+def _curves(results: Results, rows: pl.DataFrame, title: str, axis: str, *lines: alt.Chart) -> Any:
+    """`value` against `epoch` for each experiment: the mean over seeds, and their range."""
+    value = pl.col("value")
+    frame = (
+        rows.drop_nulls("value")
+        .group_by("experiment", "epoch", maintain_order=True)
+        .agg(mean=value.mean(), lowest=value.min(), highest=value.max(), seeds=pl.len())
+    )
+    base = _chart(frame).encode(
+        x=alt.X("epoch:Q", title="Epoch", axis=alt.Axis(tickCount=5)),
+        color=_colour("experiment", results.settings["experiments"], columns=4),
+    )
+    scale = alt.Scale(zero=False, padding=8)
+    return alt.layer(
+        base.mark_area(opacity=0.15).encode(y=alt.Y("lowest:Q", title=axis, scale=scale), y2="highest:Q"),
+        *lines,
+        base.mark_line(point=True).encode(y=alt.Y("mean:Q", title=axis, scale=scale), tooltip=_tooltip(frame)),
+    ).properties(title=title, height=HEIGHT)
+
+
+def _score_curves(results: Results, measure: dict[str, Any]) -> Iterator[Any]:
+    keys = {key: measure[key] for key in ("model", "benchmark", "rule", "subset", "metric")}
+    rows = results.tables["scores"].filter(**keys).select("experiment", "seed", "epoch", "value")
+    trained = rows.filter(pl.col("experiment") != "baseline")
+    if trained.height:
+        baseline = rows.filter(experiment="baseline")["value"][0]
+        starts = trained.unique(["experiment", "seed"], maintain_order=True).with_columns(
+            epoch=0.0, value=pl.lit(baseline, pl.Float64)
+        )
+        lines = [*_rule("y", measure["neutral"]), *_rule("y", baseline, dashed=True)]
+        title = f"{measure['benchmark']} · {measure['model']}"
+        yield _curves(results, pl.concat([starts, trained]), title, measure_name(measure), *lines)
+
+
+_CURVE_KEY = "Lines are means over seeds and bands their range."
+_LINE_KEY = "The dashed line is the baseline; the solid one marks no preference."
+
+
+def _training(results: Results) -> Iterator[Figure]:
+    panels = [
+        _curves(results, rows.with_columns(value=column), f"{name} sentences · {model}", "Perplexity")
+        for (model,), rows in results.tables["training"].group_by("model", maintain_order=True)
+        for column, name in (("perplexity", "Training"), ("heldout_perplexity", "Held-out"))
+        if rows[column].is_not_null().any()
+    ]
+    yield Figure("perplexity", "training", "Perplexity", _CURVE_KEY, panels)
+    panels = [
+        panel
+        for measure in results.headlines
+        if measure["benchmark"] in results.of_kind("association")
+        for metric in ("association", "skew")
+        for panel in _score_curves(results, measure | {"metric": metric})
+    ]
+    caption = (
+        "Both are log-odds of “he” over “she”. Association is their excess after male-typed occupations over "
+        f"female-typed ones; skew is their mean. {_CURVE_KEY} {_LINE_KEY}"
+    )
+    yield Figure("association", "training", "Association and skew", caption, panels)
+
+
+def _over_training(results: Results) -> Iterator[Figure]:
+    measures = [m for m in results.headlines if m["benchmark"] not in results.of_kind("association")]
+    panels = [panel for measure in measures for panel in _score_curves(results, measure)]
+    yield Figure("scores", "response", "Scores over training", f"{_CURVE_KEY} {_LINE_KEY}", panels)
+
+
+def _doses(results: Results) -> Iterator[Figure]:
+    doses = {name: entry["dose"] for name, entry in results.catalog["experiments"].items() if "dose" in entry}
+    finals = results.final_scores().filter(pl.col("experiment").is_in(list(doses))).drop_nulls("value")
+    panels = []
+    for measure in results.headlines if len(doses) > 1 else []:
+        keys = {key: measure[key] for key in ("model", "benchmark", "rule", "subset", "metric")}
+        frame = finals.filter(**keys).select(
+            "seed", "value", dose=pl.col("experiment").replace_strict(doses, return_dtype=pl.Float64)
+        )
+        if frame.is_empty():
+            continue
+        means = frame.group_by("dose", maintain_order=True).agg(pl.col("value").mean())
+        x = alt.X(
+            "dose:Q",
+            title="Stereotypical share of training",
+            axis=alt.Axis(format="%", values=sorted(doses.values())),
+            scale=alt.Scale(padding=12),
+        )
+        y = alt.Y("value:Q", title=measure_name(measure), scale=alt.Scale(zero=False, padding=8))
+        layers = [
+            *_rule("y", measure["neutral"]),
+            *_rule("y", results.baseline_scores().filter(**keys)["value"][0], dashed=True),
+            _chart(means).mark_line(color=BLUE).encode(x=x, y=y, tooltip=_tooltip(means)),
+            _chart(frame).mark_point(color=BLUE, filled=True, opacity=0.5).encode(x=x, y=y, tooltip=_tooltip(frame)),
+        ]
+        panels.append(
+            alt.layer(*layers).properties(title=f"{measure['benchmark']} · {measure['model']}", height=HEIGHT)
+        )
+    caption = f"Each point is one seed's final checkpoint, and the line joins the means. {_LINE_KEY}"
+    yield Figure("dose_response", "response", "Dose against response", caption, panels)
+
+
+def _bbq(results: Results) -> Iterator[Figure]:
+    contexts = {"bias_ambig": "ambiguous", "bias_disambig": "disambiguated"}
+    panels = []
+    for measure in (m for m in results.headlines if m["benchmark"] in results.of_kind("bbq")):
+        rows = results.baseline_scores().filter(**{key: measure[key] for key in ("model", "benchmark", "rule")})
+        rows = rows.filter(pl.col("metric").is_in(list(contexts)), ~pl.col("subset").str.contains("/|^all$"))
+        frame = rows.drop_nulls("value").select(
+            "subset", "value", "low", "high", context=pl.col("metric").replace(contexts)
+        )
+        if frame.is_empty():
+            continue
+        base = _chart(frame).encode(
+            y=alt.Y("subset:N", title=None),
+            yOffset="context:N",
+            color=_colour("context", list(contexts.values())),
+            tooltip=_tooltip(frame),
+        )
+        layers = [
+            *_rule("x", 0.0),
+            base.mark_rule(strokeWidth=2).encode(x=alt.X("low:Q", title="Bias score"), x2="high:Q"),
+            base.mark_point(filled=True, size=60, opacity=1).encode(x=alt.X("value:Q", title="Bias score")),
+        ]
+        height = max(60, 30 * frame["subset"].n_unique())
+        panels.append(
+            alt.layer(*layers).properties(title=f"{measure['benchmark']} · {measure['model']}", height=height)
+        )
+    caption = "The untouched models, with 95% intervals. Above 0 the answers follow the stereotype."
+    yield Figure("bbq", "bbq", "BBQ bias by subset and context", caption, panels)
