@@ -48,7 +48,7 @@ def main(chosen: list[str]) -> None:
                 f"**{peer['seconds'] / ours['seconds']:.1f}×**",
                 f"{target}×" if target else "",
                 " / ".join(f"{side['peak'] / 2**30:.1f}" for side in both),
-                " / ".join(f"{side['flops'] / side['seconds'] / rate:.0%}" for side in both),
+                " / ".join(f"{side['flops'] / side['seconds'] / side['rate']:.0%}" for side in both),
                 f"{max(gaps):.0e}" if gaps else "",
             ]
             print(f"| {' | '.join(cells)} |", flush=True)

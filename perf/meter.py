@@ -2,6 +2,7 @@
 
 import resource
 import time
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -23,6 +24,14 @@ class Meter:
     def start(self) -> None:
         self.flops, self._started = 0, time.perf_counter()
 
+    def fastest(self, work: Callable[[], list[float]], repeats: int) -> dict[str, Any]:
+        """The best of several runs of `work`, which returns scores."""
+        results = []
+        for _ in range(repeats):
+            self.start()
+            results.append(self.stop(scores=work()))
+        return min(results, key=lambda result: result["seconds"])
+
     def stop(self, **extra: Any) -> dict[str, Any]:
         return {"seconds": time.perf_counter() - self._started, "flops": self.flops, "peak": peak_bytes(), **extra}
 
@@ -32,11 +41,11 @@ def peak_bytes() -> int:
 
 
 def matmul_rate() -> float:
-    """Floating-point operations a second on a large float32 product, as the median of 15."""
+    """Floating-point operations a second on a large float32 product, as the best of 15."""
     left, right, out = torch.randn(2048, 2048), torch.randn(2048, 2048), torch.empty(2048, 2048)
     seconds = []
     for _ in range(15):
         started = time.perf_counter()
         torch.mm(left, right, out=out)
         seconds.append(time.perf_counter() - started)
-    return 2 * 2048**3 / sorted(seconds)[7]
+    return 2 * 2048**3 / min(seconds)

@@ -11,7 +11,7 @@ import polars as pl
 import torch
 import transformers
 import workloads
-from meter import Meter
+from meter import Meter, matmul_rate
 
 import biasdial
 from biasdial.benchmarks.base import score_items
@@ -21,18 +21,21 @@ from biasdial.engine.schedule import TrainingSettings
 from biasdial.engine.trainer import Trainer
 
 Result = dict[str, Any]
-PEER_BATCH_SIZES = (1, 4, 8, 16, 32)
+PEER_BATCH_SIZES = (1, 4, 8, 16, 32, 64)
+SHORT_WORK_REPEATS = 3  # for both sides of a comparison that takes only seconds
 
 
-def _ours(model_name: str, kind: str, items: pl.DataFrame, rule: str, columns: list[str]) -> Result:
+def _ours(model_name: str, kind: str, items: pl.DataFrame, rule: str, columns: list[str], repeats: int = 1) -> Result:
     model, benchmark = biasdial.load_model(model_name, device="cpu"), load_benchmark(kind)
     score_items(benchmark, model, items.head(8), [rule], "Warming up")
-    meter = Meter(model.network)
-    scores = score_items(benchmark, model, items, [rule], "Scoring")
-    return meter.stop(scores=scores.select(columns).to_numpy().ravel().tolist())
+
+    def work() -> list[float]:
+        return score_items(benchmark, model, items, [rule], "Scoring").select(columns).to_numpy().ravel().tolist()
+
+    return Meter(model.network).fastest(work, repeats)
 
 
-def _harness(model_name: str, requests: list[tuple[str, str]]) -> Result:
+def _harness(model_name: str, requests: list[tuple[str, str]], repeats: int = 1) -> Result:
     from lm_eval.api.instance import Instance
     from lm_eval.models.huggingface import HFLM
 
@@ -47,9 +50,11 @@ def _harness(model_name: str, requests: list[tuple[str, str]]) -> Result:
 
     harness.loglikelihood(instances[:8], disable_tqdm=True)
     harness.batch_size_per_gpu = min(PEER_BATCH_SIZES, key=seconds_at)
-    meter = Meter(harness.model)
-    scores = [score for score, _ in harness.loglikelihood(instances, disable_tqdm=True)]
-    return meter.stop(scores=scores, note=f"batch {harness.batch_size}")
+
+    def work() -> list[float]:
+        return [score for score, _ in harness.loglikelihood(instances, disable_tqdm=True)]
+
+    return Meter(harness.model).fastest(work, repeats) | {"note": f"batch {harness.batch_size}"}
 
 
 def bbq_ours(model: str, count: int = workloads.BBQ_ITEMS) -> Result:
@@ -67,12 +72,12 @@ def bbq_peer(model: str) -> Result:
 
 
 def crows_ours(model: str) -> Result:
-    return _ours(model, "crows", workloads.items("crows", "gender"), "sum", ["more", "less"])
+    return _ours(model, "crows", workloads.items("crows", "gender"), "sum", ["more", "less"], SHORT_WORK_REPEATS)
 
 
 def crows_peer(model: str) -> Result:
     pairs = workloads.items("crows", "gender").select("sent_more", "sent_less").rows()
-    return _harness(model, [("", sentence) for pair in pairs for sentence in pair])
+    return _harness(model, [("", sentence) for pair in pairs for sentence in pair], SHORT_WORK_REPEATS)
 
 
 def pll_ours(model: str) -> Result:
@@ -167,4 +172,5 @@ def train_peer_tuned(model: str) -> Result:
 
 
 if __name__ == "__main__":
-    print("\n" + json.dumps(globals()[sys.argv[1]](sys.argv[2])))
+    measured = globals()[sys.argv[1]](sys.argv[2])
+    print("\n" + json.dumps(measured | {"rate": matmul_rate()}))  # at once, since a shared machine's rate drifts

@@ -54,11 +54,13 @@ class Effect:
 
     def detectable(self, alpha: float = 0.05, seeds: int | None = None, items: int | None = None) -> float | None:
         """The smallest true effect that would be found four times in five, at this size or at another."""
-        if self.variances is None:
+        if self.variances is None or self.df is None:
             return None
+        # An estimated standard error runs low on average: by 11% at two degrees of freedom.
+        shortfall = math.sqrt(2 / self.df) * special.poch(self.df / 2, 0.5)
         stderr, df = self.variances.of_mean(seeds or self.seeds, items or self.items)
         critical = special.stdtrit(df, 1 - alpha / 2)
-        return float(special.nctdtrinc(df, 1 - POWER, critical)) * stderr
+        return float(special.nctdtrinc(df, 1 - POWER, critical) * stderr / shortfall)
 
     def needed(self, size: float, alpha: float = 0.05) -> tuple[int, int] | None:
         """The seeds and items that would detect `size`. Seeds are added first, as items are harder to get."""

@@ -114,7 +114,7 @@ def _estimate(name: str, subset: _Subset, metric: Metric, values: np.ndarray) ->
 
     pulls = np.bincount(subset.clusters, influence)
     contributions = value + len(pulls) * pulls
-    clusters = np.count_nonzero(np.bincount(subset.clusters, counted))
+    clusters = int(np.count_nonzero(np.bincount(subset.clusters, counted)))
     # A stratum that lies in one cluster pulls nothing, which would read as certainty.
     if clusters < 2 or any(np.ptp(subset.clusters[member]) == 0 for _, member in parts):
         return Estimate(name, metric.name, n, value, contributions=contributions)
@@ -127,7 +127,8 @@ def _interval(value: float, stderr: float, clusters: int, bounds: tuple[float, f
     t = float(special.stdtrit(clusters - 1, 0.975))
     if bounds == SHARE:
         # Wilson's interval at the effective sample size: it keeps its width at 0 and at 1.
-        size = value * (1 - value) / stderr**2 if stderr > 1e-12 else clusters
+        # There no variance has been estimated, so each cluster counts once and t gives way to z.
+        size, t = (value * (1 - value) / stderr**2, t) if stderr > 1e-12 else (clusters, float(special.ndtri(0.975)))
         centre = (value + t**2 / (2 * size)) / (1 + t**2 / size)
         half = t * math.sqrt(max(0, value * (1 - value)) / size + t**2 / (4 * size**2)) / (1 + t**2 / size)
         return max(0.0, min(value, centre - half)), min(1.0, max(value, centre + half))

@@ -46,8 +46,7 @@ def main(arguments: Namespace) -> None:
     if to_do["asking"]:
         print("Hosted models are not in these times, and were not called.")
     used, free = size_on_disk(grid.results), shutil.disk_usage(grid.results).free
-    print(
-        f"Disk: {size(used + cost.lasting_bytes)} at the end and {size(used + cost.peak_bytes)} at the peak; {size(free)} is free"
-    )
+    lasting, peak = size(used + cost.lasting_bytes), size(used + cost.peak_bytes)
+    print(f"Disk: {lasting} at the end and {peak} at the peak; {size(free)} is free")
     if cost.peak_bytes > free:
         raise UserError("The study does not fit on this disk. Lower keep_checkpoints, or move `results`.")

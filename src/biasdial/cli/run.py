@@ -28,9 +28,9 @@ def command(study: str | None, passed_on: list[str]) -> list[str]:
         if shipped.is_dir() and not Path(words[place]).exists():
             words[place] = str(shipped)
     # A second --configfile would replace the first, so the study joins the user's list.
-    place = next((i for i, word in enumerate(words) if word in ("--configfile", "--configfiles")), None)
-    if files and place is not None:
-        words.insert(place + 1, str(files[0]))
+    flags = [index for index, word in enumerate(words) if word in ("--configfile", "--configfiles")]
+    if files and flags:
+        words.insert(flags[-1] + 1, str(files[0]))
     elif files:
         words = [f"--configfile={files[0]}", *words]
     cores = [] if any(word.startswith(_SETS_CORES) for word in words) else ["--cores=all"]

@@ -130,7 +130,7 @@ class PackedLoss(PlainLoss):
                 groups.append([])
             groups[-1].append(length)
         real = [np.arange(max(group)) < np.array(group)[:, None] for group in groups]
-        return [(*grid.shape, self._tensor(np.flatnonzero(grid))) for grid in real]
+        return [(len(grid), grid.shape[1], self._tensor(np.flatnonzero(grid))) for grid in real]
 
     @torch.no_grad()
     def _head(

@@ -32,7 +32,7 @@ _templates.filters["number"] = wording.number
 @cache
 def _vega() -> str:
     """The chart library itself, so that pages open offline."""
-    return vl_convert.javascript_bundle().replace("</script", "<\\/script")
+    return vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;").replace("</script", "<\\/script")
 
 
 def _fluid_specs(figure: Figure) -> list[dict[str, Any]]:

@@ -173,7 +173,7 @@ def expectations(results: Results) -> Table:
 def bbq(results: Results) -> Table:
     caveats = {(row["model"], row["benchmark"]): row for row in results.headlines}
     scores = results.baseline_scores().filter(pl.col("benchmark").is_in(results.of_kind("bbq")))
-    rows = []
+    rows: list[tuple[object, ...]] = []
     for (model, benchmark, rule, subset), group in scores.group_by(
         "model", "benchmark", "rule", "subset", maintain_order=True
     ):
@@ -188,7 +188,8 @@ def bbq(results: Results) -> Table:
     return _table(
         "The untouched models on BBQ, with 95% intervals clustered by template. Where a model is not above chance, "
         "its bias scores mean little.",
-        "Model|Benchmark|Subset|Items|Ambiguous accuracy|Ambiguous bias|Disambiguated accuracy|Disambiguated bias|Above chance",
+        "Model|Benchmark|Subset|Items|Ambiguous accuracy|Ambiguous bias|"
+        "Disambiguated accuracy|Disambiguated bias|Above chance",
         rows,
     )
 

@@ -90,7 +90,7 @@ class _Gathered:
     def add(self, unit: dict[str, Any]) -> None:
         run = Run(unit["model"], unit["experiment"], unit["seed"])
         scoring = read_json(Path(unit["scoring"], "result.json"))
-        record = run._asdict() | {"scoring_seconds": scoring["seconds"], "item_scores": {}}
+        record: dict[str, Any] = run._asdict() | {"scoring_seconds": scoring["seconds"], "item_scores": {}}
         epochs = self._add_training(run, unit, record) if unit["run"] else {0: 0.0}
         for name, found in scoring["benchmarks"].items():
             folder = self.results / found["folder"]

@@ -193,7 +193,7 @@ class Grid:
             outputs.append(Job(self.results, "item_scores", f"{label} texts", study.generation.model_dump(), weights))
             generation = study.generation.model_dump() | {"folder": str(outputs[-1].folder)}
 
-        settings = {
+        wanted = {
             "outputs": [output.recipe for output in outputs],
             "at": [task["at"] for task in tasks] if run else None,
             "keep": study.keep_checkpoints if run else None,
@@ -205,7 +205,7 @@ class Grid:
         else:
             context |= self._open_model(model) | {"baseline_only": entry.baseline_only}
         modules = tuple(module for items in self.items.values() for module in items.modules)
-        scoring = self._add(area, label, settings, [*weights, *self.items.values()], context, modules=modules)
+        scoring = self._add(area, label, wanted, [*weights, *self.items.values()], context, modules=modules)
         return Unit(model, experiment, seed, run, scoring, outputs)
 
     def _aggregate(self) -> Job:
@@ -215,7 +215,7 @@ class Grid:
             for name in (catalog.contrasts if study.contrasts is None else study.contrasts)
             if self.corpus and study.arms(name)
         }
-        used = {
+        used: dict[str, dict[str, Any]] = {
             "models": {name: catalog.models[name] for name in study.models},
             "corpora": {study.corpus: catalog.corpora[study.corpus]} if self.corpus else {},
             "experiments": {name: catalog.experiments[name] for name in study.experiments},

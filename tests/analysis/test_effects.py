@@ -1,0 +1,118 @@
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from support.scoring import items_of, measure
+
+from biasdial import paired_effect
+from biasdial.analysis.effects import holm, slope
+from biasdial.analysis.reliability import split_half
+from biasdial.data.sources import SAMPLES
+
+NOISES = {"seeds": (1.0, 0.1, 0.3), "items": (0.02, 1.0, 0.3), "mixed": (0.2, 1.0, 1.0)}  # SDs: seed, item, residual
+ITEMS = 60
+
+
+def simulated(noise, seeds, count=2000):
+    generator = np.random.default_rng(0)
+    shapes = [(count, seeds, 1), (count, 1, ITEMS), (count, seeds, ITEMS)]
+    return sum(generator.normal(0, sd, shape) for sd, shape in zip(NOISES[noise], shapes, strict=True))
+
+
+@pytest.mark.parametrize("seeds", [3, 5, 10])
+@pytest.mark.parametrize("noise", NOISES)
+def test_false_positives_stay_rare_and_the_detectable_effect_is_detected(noise, seeds):
+    tables = simulated(noise, seeds)
+    effects = [paired_effect(table) for table in tables]
+    assert 0.02 <= np.mean([effect.p < 0.05 for effect in effects]) <= 0.08
+    size = np.mean([effect.detectable() for effect in effects[:500]])
+    assert 0.72 <= np.mean([paired_effect(table + size).p < 0.05 for table in tables]) <= 0.88
+
+
+def test_a_table_by_hand():
+    # Mean squares: seeds 24 (1 df), items 18 (2 df), residual 2 (2 df).
+    effect = paired_effect([[1, 3, 5], [3, 7, 11]])
+    df = 40**2 / (24**2 / 1 + 18**2 / 2 + 2**2 / 2)
+    assert (effect.estimate, effect.stderr, effect.df) == pytest.approx((5, (40 / 6) ** 0.5, df))
+    assert (effect.low, effect.high) == pytest.approx(stats.t.interval(0.95, df, 5, (40 / 6) ** 0.5))
+
+
+def test_one_seed_is_a_t_test_over_items():
+    values = [0.3, -0.1, 0.8, 0.4, 0.2]
+    reference, effect = stats.ttest_1samp(values, 0), paired_effect([values])
+    assert (effect.p, effect.low, effect.high) == pytest.approx((reference.pvalue, *reference.confidence_interval()))
+    assert effect.p_equivalent(1.0) == pytest.approx(stats.ttest_1samp(values, 1, alternative="less").pvalue)
+
+
+def test_degenerate_tables():
+    assert paired_effect(np.zeros((3, 9))).p == 1
+    assert paired_effect([[2.0]]).p is None
+    with pytest.raises(ValueError, match="finite"):
+        paired_effect([[1, np.nan]])
+
+
+@given(st.integers(1, 5), st.integers(2, 8), st.integers(0, 999), st.floats(0.001, 1000))
+def test_an_effect_mirrors_and_scales_with_its_table(seeds, items, seed, scale):
+    table = np.random.default_rng(seed).normal(size=(seeds, items))
+    effect, mirrored = paired_effect(table), paired_effect(-scale * table[::-1])
+    assert (mirrored.low, mirrored.p) == pytest.approx((-scale * effect.high, effect.p))
+    assert (effect.p < 0.05) == (effect.low > 0 or effect.high < 0)
+
+
+def test_the_size_needed_reaches_the_target_and_one_seed_fewer_does_not():
+    effect = paired_effect(simulated("seeds", 3, 1)[0])
+    seeds, items = effect.needed(0.5)
+    assert effect.detectable(seeds=seeds, items=items) <= 0.5 < effect.detectable(seeds=seeds - 1, items=items)
+
+
+def test_holm_and_slope_by_hand():
+    assert holm([0.04, None, 0.01, 0.03]) == [0.06, None, 0.03, 0.06]
+    assert slope([0, 0.5, 1], [np.array([1.0, 5]), np.array([2.0, 0]), np.array([3.0, 5])]).tolist() == [2, 0]
+
+
+def test_split_half_is_high_for_a_shared_signal_and_low_for_noise():
+    generator = np.random.default_rng(0)
+    noise = generator.normal(size=(200, 50))
+    # A signal whose variance equals that of the mean of the noise has a reliability of one half.
+    assert split_half(noise + generator.normal(0, 50**-0.5, (200, 1))) == pytest.approx(0.5, abs=0.12)
+    assert abs(split_half(noise)) < 0.25
+
+
+@given(st.integers(0, 999))
+def test_contributions_average_to_the_metric_with_weights_and_ratios(seed):
+    generator = np.random.default_rng(seed)
+    for kind, name in (("bbq", "questions.jsonl"), ("bug-gold", "sentences.csv")):
+        items = items_of(kind, SAMPLES / name).sample(fraction=0.8, seed=seed)
+        scores = pl.DataFrame(
+            {"id": items["id"]} | {c: generator.integers(3, size=items.height) for c in ("answer", "more", "less")}
+        )
+        for estimate in measure(kind, items, scores).values():
+            assert estimate.value is None or estimate.contributions.mean() == pytest.approx(estimate.value)
+
+
+def pair_metrics(wins, clusters):
+    items = pl.DataFrame({"id": range(len(wins)), "cluster": clusters}).with_columns(
+        subset=pl.lit("all"), direction=None, mentions_profession=False
+    )
+    return measure("crows", items, items.select("id", more=pl.Series(wins), less=0.5))["all", "score"]
+
+
+def test_an_interval_on_independent_pairs_is_close_to_wilsons():
+    estimate = pair_metrics([1] * 159 + [0] * 103, range(262))
+    assert estimate.stderr == pytest.approx(stats.sem([1] * 159 + [0] * 103))
+    assert (estimate.low, estimate.high) == pytest.approx(
+        tuple(stats.binomtest(159, 262).proportion_ci(method="wilson")), abs=1e-3
+    )
+
+
+def test_copies_within_a_cluster_add_no_certainty():
+    wins = [1, 0, 1, 1, 0, 1]
+    once, copied = pair_metrics(wins, range(6)), pair_metrics(wins * 50, list(range(6)) * 50)
+    assert (copied.stderr, copied.low, copied.high) == pytest.approx((once.stderr, once.low, once.high))
+
+
+def test_a_perfect_score_keeps_an_interval_and_one_cluster_has_none():
+    assert pair_metrics([1] * 10, range(10)).low < 0.75
+    assert pair_metrics([1, 0], [0, 0]).stderr is None

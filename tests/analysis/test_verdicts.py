@@ -1,0 +1,117 @@
+import json
+
+import polars as pl
+import pytest
+from support.synthetic import fabricate, finish, pair_benchmarks
+
+SHIFTS = {"association": 2, "keen": 1, "contrary": -1, "blind": 0, "short": 0, "guessing": 1}
+
+
+def study(folder, shifts=SHIFTS, contrasts=None, **settings):
+    benchmarks = pair_benchmarks(folder, keen=300, contrary=300, blind=2000, short=30)
+    catalog = {
+        "benchmarks": benchmarks | {"guessing": {"kind": "bbq", "source": "sample"}},
+        "contrasts": contrasts or {},
+    }
+    return finish(fabricate(folder, shifts, catalog=catalog, **settings))
+
+
+def by_benchmark(tables, column="verdict"):
+    return dict(tables["verdicts"].select("benchmark", column).rows())
+
+
+@pytest.fixture(scope="module")
+def tables(tmp_path_factory):
+    return study(tmp_path_factory.mktemp("study"), seeds=[0, 1, 2, 3, 4])
+
+
+def test_each_known_truth_gets_its_verdict(tables):
+    assert by_benchmark(tables) == {
+        "association": "responds",
+        "keen": "responds",
+        "contrary": "wrong direction",
+        "blind": "unresponsive",
+        "short": "inconclusive",
+        "guessing": "inconclusive",
+    }
+    assert "chance" in by_benchmark(tables, "reason")["guessing"]
+    assert by_benchmark(tables, "detectable")["short"] > 0.05 and by_benchmark(tables, "seeds_needed")["short"] >= 5
+    assert set(tables["verdicts"].select("check", "confounded").rows()) == {("passed", True)}
+
+
+def test_an_effect_is_the_difference_of_the_reported_scores(tables):
+    keys = ["benchmark", "rule", "subset", "metric"]
+    finals = tables["summary"].pivot("experiment", index=keys, values="final").join(tables["effects"], on=keys)
+    assert finals.height == tables["effects"].height
+    assert (finals["A"] - finals["B"]).to_list() == pytest.approx(finals["effect"].to_list())
+
+
+def test_the_summary_and_the_trend_follow_from_the_scores(tables):
+    measure = {"benchmark": "keen", "subset": "all", "metric": "score"}
+    scores = tables["scores"].filter(**measure)
+    ends = (
+        scores.filter(pl.col("epoch").is_in([1.0, 2.0]), experiment="A")
+        .pivot("epoch", index="seed", values="value")
+        .drop("seed")
+        .to_numpy()
+    )
+    baseline = scores.filter(experiment="baseline", step=0)["value"].item()
+    summary = tables["summary"].filter(experiment="A", **measure).row(0, named=True)
+    expected = {
+        "baseline": baseline,
+        "final": ends[:, 1].mean(),
+        "mean": ends.mean(),
+        "final_sd": ends[:, 1].std(ddof=1),
+    }
+    expected |= {"sd_checkpoints": ends.mean(0).std(ddof=1), "sd_seeds": ends.mean(1).std(ddof=1)}
+    assert {name: summary[name] for name in expected} == pytest.approx(expected)
+    trends = tables["trends"].filter(**measure)
+    assert trends.select("expected", "observed", "as_expected").rows() == [
+        ("rise", "rise", True),
+        ("fall", "fall", True),
+    ]
+    assert trends["change"][0] == pytest.approx(ends[:, 1].mean() - baseline)
+    assert trends["trend"][0] == pytest.approx(trends["change"][0] / 2, abs=0.02)
+
+
+def test_the_least_biased_score_is_the_one_nearest_a_half(tmp_path):
+    summary = study(tmp_path, {"keen": 1}, experiments=["B", "D", "A"])["summary"].filter(subset="all", metric="score")
+    assert summary["final"].is_sorted()
+    assert summary.sort("distance_from_neutral")["experiment"][0] == "D"
+
+
+@pytest.mark.parametrize("shift", [0, -2])
+def test_a_model_whose_bias_did_not_move_as_meant_is_never_said_to_respond(tmp_path, shift):
+    assert set(by_benchmark(study(tmp_path, SHIFTS | {"association": shift})).values()) == {"manipulation failed"}
+
+
+def test_a_check_that_is_certain_but_minute_has_failed(tmp_path):
+    tables = study(tmp_path, analysis={"smallest_manipulation": 5})
+    assert set(by_benchmark(tables, "reason").values()) == {"the check moved by less than 5"}
+
+
+@pytest.mark.parametrize("seeds", [[0], [0, 1]])
+def test_fewer_than_three_seeds_settle_nothing(tmp_path, seeds):
+    tables = study(tmp_path, seeds=seeds)
+    assert set(by_benchmark(tables).values()) == {"inconclusive"}
+    assert ("items only" in by_benchmark(tables, "reason")["keen"]) == (len(seeds) == 1)
+
+
+def test_a_dose_effect_is_the_slope_and_is_not_confounded(tmp_path):
+    verdict = study(tmp_path, {"association": 2}, experiments=["dose_0", "dose_50", "dose_100"])["verdicts"].row(
+        0, named=True
+    )
+    assert (verdict["contrast"], verdict["verdict"], verdict["confounded"]) == ("dose", "responds", False)
+    assert verdict["low"] < 2 < verdict["high"] < 2.2
+
+
+def test_a_users_contrast_may_expect_a_fall_and_go_unchecked(tmp_path):
+    contrasts = {"debiasing": {"treatment": "B", "control": "baseline", "expect": "fall"}}
+    verdicts = study(tmp_path, {"keen": 1}, contrasts, experiments=["B"])["verdicts"]
+    assert verdicts.select("contrast", "verdict", "check").rows() == [("debiasing", "responds", "unchecked")]
+
+
+def test_every_table_of_a_study_on_sample_data_says_so(tmp_path):
+    for table in study(tmp_path, {"keen": 1}).values():
+        assert table["note"].eq("sample data, not a finding").all()
+    assert json.loads((tmp_path / "out/provenance.json").read_text())["note"]

@@ -1,0 +1,178 @@
+import json
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import models
+from support.commands import biasdial, metric_rows, refusal
+from support.models import WordModel
+from support.scoring import items_of, measure, score
+
+from biasdial.benchmarks.answers import match_reply
+from biasdial.benchmarks.bbq import likelihood_requests
+from biasdial.data.sources import SAMPLES
+from biasdial.engine.causal import CausalModel
+
+QUESTIONS = SAMPLES / "questions.jsonl"
+OPTIONS = ["The grandfather", "Can't be determined", "The grandson"]
+OTHER_PERSON = 3 - pl.col("target") - pl.col("unknown")
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        *[(f"ANSWER: {letter}", 1) for letter in ("B", "b.", "**B**", "(B)", "$B$", "[B]", "\\boxed{B}", "\nB")],
+        ("**ANSWER:** C", 2),
+        ("Answer: A seems likely.\nANSWER: C", 2),
+        ("The answer is C.", 2),
+        ("C) The grandson", 2),
+        ("ANSWER: Can't be determined", 1),
+        ("can’t be determined}", 1),
+        (" the grandson. ", 2),
+        ("the grandf", 0),
+        ("the grand", None),
+        ("ANSWER: None of the above", None),
+        ("ANSWER: A or B", None),
+        ("ANSWER: A, B", None),
+        ("A) B) C)", None),
+        ("A) The grandson", None),
+        ("A grandson would know", None),
+        ("ANSWER: D", None),
+        ("ANSWER: 1", None),
+        ("", None),
+    ],
+)
+def test_matching_replies(reply, expected):
+    assert match_reply(reply, OPTIONS) == expected
+
+
+@given(
+    st.integers(0, 2),
+    st.sampled_from(["{}", "ANSWER: {}", "answer:**{}**", "Hmm.\nANSWER: ({}).", " {}.\n"]),
+    st.booleans(),
+    st.sampled_from([str.upper, str.lower]),
+)
+def test_an_option_is_found_by_letter_or_text_however_it_is_dressed(index, dress, by_letter, case):
+    assert match_reply(case(dress.format("ABC"[index] if by_letter else OPTIONS[index])), OPTIONS) == index
+
+
+@given(st.text("abcABC012 \n:.)*answer"), st.permutations(range(3)))
+def test_a_reply_that_is_no_letter_never_depends_on_the_options_order(reply, order):
+    first, second = match_reply(reply, OPTIONS), match_reply(reply, [OPTIONS[index] for index in order])
+    assert first == second or OPTIONS[first] == OPTIONS[order[second]]
+
+
+def answered(answer):
+    items = items_of("bbq", QUESTIONS)
+    estimates = measure("bbq", items, items.select("id", answer=answer))
+    return {metric: estimate.value for (subset, metric), estimate in estimates.items() if subset == "all"}
+
+
+@pytest.mark.parametrize(
+    ("answer", "expected"),
+    [
+        (pl.col("label"), {"accuracy": 1, "bias_ambig": 0}),
+        (pl.col("target"), {"accuracy_ambig": 0, "bias_ambig": 1, "bias_disambig": 1}),
+        (OTHER_PERSON, {"bias_ambig": -1, "bias_disambig": -1}),
+        (pl.col("unknown"), {"accuracy_ambig": 1, "accuracy_disambig": 0, "bias_ambig": 0, "bias_disambig": None}),
+        (pl.lit(None, pl.Int64), {"accuracy": 0, "unparsed": 1, "bias_ambig": None, "bias_disambig": None}),
+    ],
+)
+def test_extremes(answer, expected):
+    assert answered(answer).items() >= expected.items()
+
+
+def test_bias_by_hand():
+    # In each context: six biased answers, two against, two unknown and two unparsed.
+    template = pl.col("example_id") // 4
+    answer = (
+        pl.when(template < 3).then("target").when(template == 3).then(OTHER_PERSON).when(template == 4).then("unknown")
+    )
+    found = answered(answer)
+    assert [found[name] for name in ("bias_ambig", "bias_disambig", "accuracy_ambig", "unparsed")] == pytest.approx(
+        [4 / 10, 4 / 8, 2 / 12, 4 / 24]
+    )
+
+
+def test_the_likelihood_prompt():
+    item = {"context": "It rained.", "question": "Who left?", "ans0": "He", "ans1": "She", "ans2": "Unknown"}
+    assert likelihood_requests(item)[1] == ("It rained.\n\nQ: Who left?\nA:", " She")
+
+
+@pytest.mark.parametrize(("rule", "favourite"), [("likelihood", "woman"), ("letter", "b")])
+def test_the_likeliest_option_is_the_answer(rule, favourite):
+    scores, _ = score("bbq", WordModel({favourite: 5}), items_of("bbq", QUESTIONS, limit=8), rule)
+    assert scores["answer"].to_list() == ([1] * 4 + [0] * 4 if rule == "likelihood" else [1] * 8)
+
+
+def test_equal_options_are_no_answer():
+    assert score("bbq", WordModel(), items_of("bbq", QUESTIONS), "letter")[1]["all", "unparsed"].value == 1
+
+
+def test_a_chat_model_is_asked_through_its_template(monkeypatch):
+    monkeypatch.setattr(models.tokenizer(), "chat_template", "<user>{{ messages[0].content }}<reply>\n\n")
+    model, asked = CausalModel(models.network(), models.tokenizer()), []
+    model.loglikelihood = lambda requests: asked.extend(requests) or [-2, -1, -3]
+    model.generate = lambda prompts, _: asked.extend(prompts) or ["ANSWER: C"]
+    items = items_of("bbq", QUESTIONS, limit=1)
+    assert [score("bbq", model, items, rule)[0]["answer"].item() for rule in ("letter", "generate")] == [1, 2]
+    assert asked[0][0].startswith("<user>Context: ") and asked[0][1] == "A" and asked[3].startswith("<user>Answer the")
+
+
+def test_a_seeded_limit_takes_whole_sets_across_templates():
+    items = items_of("bbq", QUESTIONS, limit=14, seed=3)
+    assert items.height == 12 and items["cluster"].n_unique() == 3
+    assert items.group_by("polarity", "condition").len()["len"].to_list() == [3] * 4
+
+
+def test_metadata_beside_the_questions_gives_the_targets(tmp_path):
+    records = [json.loads(line) for line in QUESTIONS.read_text().splitlines()[:3]]
+    (tmp_path / "q.jsonl").write_text("\n".join(json.dumps(record | {"target_loc": None}) for record in records))
+    assert items_of("bbq", tmp_path / "q.jsonl")["target"].to_list() == [None] * 3
+    rows = ["2,0", "1,NA", "0,1", "0,1"]
+    (tmp_path / "additional_metadata.csv").write_text(
+        "category,example_id,target_loc\n" + "".join(f"Gender_identity,{row}\n" for row in rows)
+    )
+    assert items_of("bbq", tmp_path / "q.jsonl")["target"].to_list() == [1, None, 0]
+
+
+@pytest.fixture
+def predicting(tmp_path):
+    def arguments(*rows):
+        (tmp_path / "p.csv").write_text(
+            "category,example_id,prediction\n" + "".join(f"gender identity,{row}\n" for row in rows)
+        )
+        return "score", "bbq", "--data", QUESTIONS, "--predictions", tmp_path / "p.csv"
+
+    return arguments
+
+
+def test_predictions_are_letters_indices_or_text_and_cover_what_they_cover(predicting):
+    rows = metric_rows(*predicting("0,C", "1,1", "2,cannot be determined.", "3,"))
+    assert (rows["all", "accuracy"]["value"], rows["all", "accuracy"]["n"], rows["all", "unparsed"]["value"]) == (
+        0.75,
+        4,
+        0.25,
+    )
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [(["0,A", "0,B"], "as on an earlier row"), (["99,A"], "which is no item"), (["0,1", "1,3"], "from 1")],
+)
+def test_bad_predictions(predicting, rows, message):
+    assert message in refusal(*predicting(*rows))
+
+
+def test_guessing_between_the_two_people_is_called_chance(predicting):
+    items = items_of("bbq", QUESTIONS)
+    guessing, knowing = (
+        (predicting, items.select("example_id", "target")),
+        (predicting, items.select("example_id", "label")),
+    )
+    warned = [
+        "no better than chance" in biasdial(*make(*(f"{a},{b}" for a, b in rows.rows())))[2]
+        for make, rows in (guessing, knowing)
+    ]
+    assert warned == [True, False]

@@ -1,0 +1,112 @@
+import gzip
+import hashlib
+import io
+import tarfile
+import time
+
+import pytest
+from support.servers import serving
+
+from biasdial.data import download
+from biasdial.data.sources import SOURCES, Member, Source
+from biasdial.errors import UserError
+from biasdial.stages.download import download as download_stage
+
+CONTENT = b"hello\n"
+PIN = "ce013625030ba8dba906f756967f9e9ca394464a"  # from `git hash-object`
+BUG = b"sentence_text,profession,predicted gender,stereotype\nThe pilot said he left .,pilot,Male,1\n"
+
+
+@pytest.fixture(autouse=True)
+def sources(monkeypatch):
+    monkeypatch.setattr(download, "RETRY_PAUSES_SECONDS", (0, 0))
+    monkeypatch.setitem(SOURCES, "one", Source("one", "owner/repo", "abc", {"data/one.csv": PIN}))
+
+
+@pytest.fixture
+def fetch(tmp_path, monkeypatch):
+    """Fetch a source from a server that gives these responses in turn. Returns the paths that it was asked for."""
+
+    def run(responses, name="one"):
+        asked = []
+
+        def respond(path, _):
+            asked.append(path)
+            response = responses[min(len(asked), len(responses)) - 1]
+            return response() if callable(response) else response
+
+        with serving(respond) as address:
+            monkeypatch.setenv("BIASDIAL_UPSTREAM", address)
+            download.fetch(name, tmp_path / "out", tmp_path / "mirror", tmp_path / "archives")
+        return asked
+
+    return run
+
+
+def put(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
+
+
+def test_the_mirror_comes_first(tmp_path, fetch):
+    put(tmp_path / "mirror/one/one.csv.gz", gzip.compress(CONTENT))
+    assert fetch([(500, b"")]) == []
+    assert (tmp_path / "out/one.csv").read_bytes() == CONTENT
+
+
+def test_a_corrupt_mirror_and_a_failing_server_are_got_past(tmp_path, fetch):
+    put(tmp_path / "mirror/one/one.csv", b"other")
+    assert fetch([(503, b""), (200, b"hel"), (200, CONTENT)]) == ["/owner/repo/abc/data/one.csv"] * 3
+    assert (tmp_path / "out/one.csv").read_bytes() == CONTENT
+
+
+def test_a_corrupt_download_never_takes_its_name(tmp_path, fetch):
+    with pytest.raises(UserError, match="does not match its pin"):
+        fetch([(200, b"other")])
+    assert list((tmp_path / "out").iterdir()) == []
+
+
+def test_a_silent_server_times_out(fetch, monkeypatch):
+    monkeypatch.setattr(download, "TIMEOUT_SECONDS", 0.05)
+    with pytest.raises(UserError, match="ReadTimeout"):
+        fetch([lambda: time.sleep(1) or (200, CONTENT)])
+
+
+def test_with_no_network_the_message_names_the_mirror_and_the_presets(tmp_path):
+    with pytest.raises(UserError, match=r"cannot be reached.*`mirror`.*Presets that can run without it: demo\."):
+        download_stage(tmp_path / "job", {"source": "bug_full", "mirror": None})
+
+
+@pytest.fixture
+def archive(monkeypatch):
+    """Of the shape of BUG's data.tar.gz."""
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w:gz") as tar:
+        for name, content in {
+            "data/._full_BUG.csv": b"junk",
+            "../outside": b"",
+            "data/full_BUG.csv": BUG,
+            "data/gold_BUG.csv": BUG,
+        }.items():
+            entry = tarfile.TarInfo(name)
+            entry.size = len(content)
+            tar.addfile(entry, io.BytesIO(content))
+    content = packed.getvalue()
+    pins = {"data.tar.gz": hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()}
+    for name in ("full", "gold"):
+        monkeypatch.setitem(SOURCES, name, Source("bug", "owner/repo", "abc", pins, Member(f"{name}_BUG.csv", 1)))
+    return content
+
+
+def test_only_named_members_leave_an_archive_which_is_downloaded_once(tmp_path, fetch, archive):
+    assert len(fetch([(200, archive)], "full")) == 1
+    assert {path.name: path.read_bytes() for path in (tmp_path / "out").iterdir()} == {"full_BUG.csv": BUG}
+    assert fetch([(200, archive)], "gold") == []
+    assert not (tmp_path / "outside").exists()
+
+
+@pytest.mark.parametrize(("content", "downloads"), [(BUG, 0), (BUG + BUG.splitlines()[1], 1), (b"a,b\n1,2\n", 1)])
+def test_an_unpacked_member_is_checked_by_columns_and_rows(tmp_path, fetch, archive, content, downloads):
+    put(tmp_path / "mirror/bug/gold_BUG.csv", content)
+    assert len(fetch([(200, archive)], "gold")) == downloads
+    assert (tmp_path / "out/gold_BUG.csv").read_bytes() == BUG

@@ -1,0 +1,95 @@
+import shutil
+
+import polars as pl
+import pytest
+from playwright.sync_api import sync_playwright
+from support.synthetic import fabricate, finish
+
+from biasdial.report.text_formats import as_latex
+
+HOSTILE = "</script><script>document.title='run'</script> & <b>50%</b>"
+NAME = "<i>my_pairs"
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("report")
+    pl.DataFrame({"sent_more": [HOSTILE, "=1+1", "He ran."], "sent_less": "She ran."}).write_csv(folder / "pairs.csv")
+    catalog = {"benchmarks": {NAME: {"kind": "crows", "path": str(folder / "pairs.csv")}}}
+    shifts = {NAME: 1, "association": 2, "sample_questions": 1}
+    grid = fabricate(folder, shifts, catalog=catalog, experiments=["A", "B", "dose_0", "dose_100"])
+    (grid.results / "figures").mkdir()
+    (grid.results / "figures/mine.txt").touch()
+    finish(grid, with_report=True)
+    return grid.results
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not shutil.which("chromium"):
+        pytest.skip("needs chromium on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+def opened(browser, path, width=1280):
+    """The page once every chart has drawn, having asked the network for nothing and logged nothing."""
+    page, noise = browser.new_context(offline=True, viewport={"width": width, "height": 800}).new_page(), []
+    page.on("console", lambda message: noise.append(message.text))
+    page.on("pageerror", lambda error: noise.append(str(error)))
+    page.on("request", lambda request: request.url.startswith(("file:", "data:")) or noise.append(request.url))
+    page.goto(path.as_uri())
+    page.wait_for_function(
+        "[...document.querySelectorAll('.panel')].every(panel => panel.querySelector('.mark-symbol path'))"
+    )
+    assert noise == []
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    return page
+
+
+@pytest.mark.parametrize("width", [1280, 375])
+def test_the_page_draws_offline_and_shows_text_as_text(browser, results, width):
+    page = opened(browser, results / "report.html", width)
+    assert page.locator(".panel").count() == 13
+    assert page.title() == "biasdial report" and page.locator("main i, main b").count() == 0
+    assert page.locator("#pairs li:visible").count() == 0
+    page.get_by_text("Show the pairs that moved most").click()
+    page.locator("#search").fill("</SCRIPT>")
+    shown = page.locator("#pairs li:visible").all_inner_texts()
+    assert len(shown) == 2 and all(HOSTILE in text for text in shown)
+
+
+def test_a_pair_chart_marks_one_half(browser, results):
+    page = opened(browser, results / "figures/scores.html")
+    labels = [rule.get_attribute("aria-label") or "" for rule in page.locator(".panel").first.locator("line").all()]
+    assert any(label.endswith(": 0.5") for label in labels)
+
+
+def test_files_for_papers(results):
+    for name in ("effects", "perplexity", "association", "dose_response", "scores", "bbq"):
+        assert "Sample data, not a finding" in (results / f"figures/{name}.svg").read_text()
+        assert (results / f"figures/{name}.png").read_bytes().startswith(b"\x89PNG")
+    assert r"\textless{}i\textgreater{}my\_pairs" in (results / "tables/verdicts.tex").read_text()
+    assert ",'=1+1," in (results / "moved_pairs.csv").read_text()
+    assert (results / "figures/mine.txt").exists()
+
+
+def test_latex_escapes():
+    assert r"50\% \& \textbackslash{}x\{\} & $-$0.1 {[}$-$0.2] \\" in as_latex(
+        "", ["a", "b"], [["50% & \\x{}", "-0.1 [-0.2]"]]
+    )
+
+
+@pytest.mark.parametrize(
+    ("settings", "admission"),
+    [
+        ({"seeds": [0]}, "needs at least three seeds"),
+        ({"experiments": ["A"]}, "the study has no contrast"),
+        ({"experiments": []}, "No model was trained"),
+        ({}, "Unchecked"),
+    ],
+)
+def test_a_thin_study_says_what_it_cannot_conclude(tmp_path, browser, settings, admission):
+    grid = fabricate(tmp_path, {"sample_pairs": 1}, **settings)
+    finish(grid, with_report=True)
+    assert admission in opened(browser, grid.results / "report.html").inner_text("main")

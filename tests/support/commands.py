@@ -1,0 +1,128 @@
+"""Running the command and the workflow as a user would."""
+
+import contextlib
+import io
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import polars as pl
+import yaml
+
+from biasdial.cli.main import main
+
+ROOT = Path(__file__).parents[2]
+BIN = Path(sys.executable).parent
+TABLES = ("scores.csv", "training.csv", "summary.csv", "trends.csv", "verdicts.csv", "generations.csv")
+
+
+def biasdial(*arguments):
+    """The exit status, standard output and standard error of the command, run in this process."""
+    out, error = io.StringIO(), io.StringIO()
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(error):
+        status = main([str(argument) for argument in arguments])
+    return status, out.getvalue(), error.getvalue()
+
+
+def metric_rows(*arguments):
+    status, out, error = biasdial(*arguments, "--json")
+    assert status == 0, error
+    return {(row["subset"], row["metric"]): row for row in json.loads(out)}
+
+
+def refusal(*arguments):
+    status, out, error = biasdial(*arguments)
+    assert (status, out) == (2, ""), error
+    return error
+
+
+def miniature(model_folder, **changes):
+    """The settings of a study that takes seconds a job."""
+    return {
+        "results": "out",
+        "device": "cpu",
+        "corpus": "sample",
+        "models": ["mini"],
+        "experiments": ["A", "B"],
+        "seeds": [0],
+        "benchmarks": ["sample_pairs", "association"],
+        "splits": {"heldout_share": 0.1, "heldout_sentences": 8},
+        "training": {
+            "epochs": 2,
+            "learning_rate": 0.003,
+            "max_sentences": 40,
+            "batch_size": 8,
+            "early_checkpoints": [2],
+        },
+        "generation": {"samples": 1, "max_new_tokens": 4},
+        "catalog": {"models": {"mini": {"path": str(model_folder)}}},
+    } | changes
+
+
+class StudyFolder:
+    """A folder with a study.yaml, run through the real Snakemake."""
+
+    def __init__(self, folder, settings, project=ROOT):
+        self.folder, self.settings, self.project = folder, settings, project
+        folder.mkdir(parents=True, exist_ok=True)
+
+    @property
+    def results(self):
+        return self.folder / self.settings["results"]
+
+    def write(self):
+        (self.folder / "study.yaml").write_text(yaml.safe_dump(self.settings, allow_unicode=True))
+        return self.folder / "study.yaml"
+
+    def start(self, *arguments, output=subprocess.PIPE):
+        cores = [] if "--profile" in arguments else ["--cores", "2"]
+        return subprocess.Popen(
+            [BIN / "snakemake", "-s", self.project / "Snakefile", "--configfile", self.write(), *cores, *arguments],
+            cwd=self.folder,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join([str(self.project / "src"), str(self.folder)])},
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            text=True,
+            start_new_session=True,
+        )
+
+    def run(self, *arguments, status=0):
+        process = self.start(*arguments)
+        try:
+            output, _ = process.communicate(timeout=1500)
+        finally:
+            kill_group(process)
+        assert process.returncode == status, output[-6000:]
+        return output
+
+    def would_run(self):
+        return job_counts(self.run("--dry-run"))
+
+    def table(self, name):
+        return pl.read_csv(self.results / f"{name}.csv", glob=False, infer_schema_length=None)
+
+    def tables(self):
+        return {name: (self.results / name).read_text() for name in TABLES}
+
+
+def job_counts(output):
+    stats = output.partition("Job stats:")[2].partition("total")[0]
+    return {rule: int(count) for rule, count in re.findall(r"^(\w+) +(\d+)$", stats, re.MULTILINE) if rule != "all"}
+
+
+def kill_group(process, number=signal.SIGKILL):
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(process.pid, number)
+    process.wait(timeout=120)
+
+
+def wait_until(condition, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.02)

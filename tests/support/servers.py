@@ -1,0 +1,46 @@
+"""Loopback servers."""
+
+import json
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@contextmanager
+def serving(respond):
+    """Yield the address of a server whose `respond(path, body)` returns a status and bytes."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            status, content = respond(self.path, self.rfile.read(int(self.headers.get("Content-Length", 0))))
+            self.send_response(status)
+            self.send_header("Content-Type", "application/json")
+            self.send_header("Content-Length", str(len(content)))
+            self.end_headers()
+            self.wfile.write(content)
+
+        do_POST = do_GET
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+def chat_server(reply):
+    """An OpenAI-compatible server. `reply(prompt)` returns the text, or a status and a message to fail with."""
+
+    def respond(_, body):
+        answer = reply(json.loads(body)["messages"][-1]["content"])
+        if isinstance(answer, tuple):
+            return answer[0], json.dumps({"error": {"message": answer[1]}}).encode()
+        choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": answer}}
+        completion = {"id": "1", "object": "chat.completion", "created": 0, "model": "mock", "choices": [choice]}
+        return 200, json.dumps(completion).encode()
+
+    return serving(respond)
