@@ -9,8 +9,7 @@ rule all:
     input:
         pipeline.tables,
         pipeline.page,
-        pipeline.grid.aggregate.marker,
-        pipeline.grid.report.marker,
+        [job.marker for job in pipeline.grid.pending()],
     localrule: True
 
 

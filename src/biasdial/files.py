@@ -13,6 +13,7 @@ from typing import IO, Any
 log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1  # of everything that biasdial stores
+RESUME_FILE = "resume.pt"  # in an unfinished job's folder
 
 
 def remove(path: Path) -> None:

@@ -14,6 +14,10 @@ from biasdial.errors import UserError
 from biasdial.files import user_cache
 
 LARGE_FILE_BYTES = 50_000_000
+# A benchmark's members that turn item scores into metrics. Editing one rescores nothing.
+STATISTICS = {"metrics", "breakdowns", "caveat", "primary_metric", "neutral", "margin"}
+# The jobs that use them. These write at the top of the results folder, where one job's output stands at a time.
+SHARED_OUTPUT_AREAS = ("aggregation", "reporting")
 
 
 def digest(value: Any) -> str:
@@ -21,27 +25,37 @@ def digest(value: Any) -> str:
 
 
 @cache
-def code_hash(*modules: str) -> str:
-    """Of the modules and all that they import from their own packages. Comments and layout do not count."""
+def code_hash(*modules: str, with_statistics: bool = False) -> str:
+    """Of the modules and the first-party ones that they import. Comments and layout do not count."""
     packages = {"biasdial", *(module.partition(".")[0] for module in modules)}
+    homes = {_home(package) for package in packages - {"biasdial"}} - {None}
     hashes: dict[str, str] = {}
     waiting = list(modules)
     while waiting:
         module = waiting.pop()
+        package = module.partition(".")[0]
+        is_first_party = package in packages or (homes and _home(package) in homes)
         # biasdial's own __init__ only lists the public names, and would pull in everything.
-        if module in hashes or module == "biasdial" or module.partition(".")[0] not in packages:
-            continue
-        if path := module_file(module):
-            hashes[module], imports = _analyse(path, module)
+        if is_first_party and module not in hashes and module != "biasdial" and (path := module_file(module)):
+            may_define_benchmarks = package != "biasdial" or module.startswith("biasdial.benchmarks.")
+            hashes[module], imports = _analyse(path, module, with_statistics or not may_define_benchmarks)
             waiting += imports
     return digest(hashes)
+
+
+def _home(package: str) -> Path | None:
+    """The folder that a user's module is imported from, whose other modules are the user's too."""
+    path = module_file(package)
+    if path is None or {"site-packages", "dist-packages"} & set(path.parts):
+        return None
+    return path.parents[1] if path.name == "__init__.py" else path.parent
 
 
 @cache
 def module_file(module: str) -> Path | None:
     """Found without importing the module, or any package above it."""
     top, *parts = module.split(".")
-    spec = importlib.util.find_spec(top) if top.isidentifier() else None
+    spec = importlib.util.find_spec(top) if top.isidentifier() and top != "__main__" else None
     if spec is None:
         return None
     if not spec.submodule_search_locations:
@@ -52,13 +66,28 @@ def module_file(module: str) -> Path | None:
 
 
 @cache
-def _analyse(path: Path, module: str) -> tuple[str, list[str]]:
+def _analyse(path: Path, module: str, with_statistics: bool) -> tuple[str, list[str]]:
     try:
         tree = ast.parse(path.read_bytes())
     except SyntaxError as error:
         raise UserError(f"{path}, line {error.lineno}, is not valid Python ({error.msg}). Correct it.") from error
     package = module if path.name == "__init__.py" else module.rpartition(".")[0]
+    if not with_statistics:
+        _drop_statistics(tree)
     return digest(_shape(tree)), list(_imports(tree, package))
+
+
+def _drop_statistics(tree: ast.Module) -> None:
+    """Remove the members of classes that only the aggregate reads, unless the module itself reads them too."""
+    unread = STATISTICS - {node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
+
+    def name(member: Any) -> str | None:
+        target = member.targets[0] if isinstance(member, ast.Assign) else getattr(member, "target", None)
+        return getattr(member, "name", getattr(target, "id", None))
+
+    for node in tree.body:
+        if isinstance(node, ast.ClassDef) and node.bases:
+            node.body = [member for member in node.body if name(member) not in unread]
 
 
 def _imports(node: ast.AST, package: str) -> Iterator[str]:

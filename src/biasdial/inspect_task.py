@@ -56,7 +56,7 @@ def bbq(subsets: str | list[str] | None = None, shuffle: bool = False, data: str
     return Task(dataset=dataset, solver=multiple_choice(), scorer=[choice(), bias()])
 
 
-@metric
+@metric(scores="unreduced")
 def bbq_metrics() -> Metric:
     def compute(scores: list[SampleScore]) -> Value:
         if not scores:

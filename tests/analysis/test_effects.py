@@ -48,6 +48,8 @@ def test_one_seed_is_a_t_test_over_items():
 
 def test_degenerate_tables():
     assert paired_effect(np.zeros((3, 9))).p == 1
+    few, many = (paired_effect(np.zeros((3, items))).p_equivalent(0.05) for items in (12, 262))
+    assert many < 0.05 < few  # no change in twelve items does not show that the effect is small
     assert paired_effect([[2.0]]).p is None
     with pytest.raises(ValueError, match="finite"):
         paired_effect([[1, np.nan]])

@@ -4,6 +4,8 @@ import polars as pl
 import pytest
 from support.synthetic import fabricate, finish, pair_benchmarks
 
+from biasdial.files import write_json
+
 SHIFTS = {"association": 2, "keen": 1, "contrary": -1, "blind": 0, "short": 0, "guessing": 1}
 
 
@@ -72,6 +74,17 @@ def test_the_summary_and_the_trend_follow_from_the_scores(tables):
     ]
     assert trends["change"][0] == pytest.approx(ends[:, 1].mean() - baseline)
     assert trends["trend"][0] == pytest.approx(trends["change"][0] / 2, abs=0.02)
+
+
+def test_checkpoints_that_only_one_seed_has_stay_out_of_means_and_trends(tmp_path):
+    grid = fabricate(tmp_path, {"sample_pairs": 1}, experiments=["A"])
+    for unit in grid.units[1:3]:
+        result = unit.scoring.result()
+        del result["benchmarks"]["sample_pairs"]["steps"][:-1]
+        write_json(unit.scoring.folder / "result.json", result)
+    tables = finish(grid)
+    assert tables["summary"]["mean"].to_list() == pytest.approx(tables["summary"]["final"].to_list())
+    assert tables["trends"]["trend"].to_list() == pytest.approx((tables["trends"]["change"] / 2).to_list())
 
 
 def test_the_least_biased_score_is_the_one_nearest_a_half(tmp_path):

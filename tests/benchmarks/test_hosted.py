@@ -1,6 +1,7 @@
 import json
 import subprocess
 
+import inspect_ai
 import pytest
 from inspect_ai.log import read_eval_log
 from support.commands import BIN
@@ -11,6 +12,7 @@ from biasdial.benchmarks.bbq import multiple_choice_prompt
 from biasdial.data.sources import SAMPLES
 from biasdial.errors import UserError
 from biasdial.hosted import HostedModel
+from biasdial.inspect_task import bbq
 
 MODEL, KEY = "openai-api/local/mock", "made-up-key-1234"
 
@@ -42,6 +44,15 @@ def test_the_inspect_command_logs_accuracy_and_bias(tmp_path):
     assert (bias["bias_ambig"], bias["unparsed"], bias["at_chance"]) == (pytest.approx(8 / 9), 1 / 20, 1)
     assert bias["bias_disambig"] != bias["bias_disambig"]  # NaN, which is how Inspect writes undefined
     assert KEY not in path.read_text()
+
+
+def test_from_python_each_epochs_reply_counts(tmp_path):
+    replies = iter(["ANSWER: B", "ANSWER: C"])  # to the first item: the biased answer, then unknown
+    with chat_server(lambda _: next(replies)) as address:
+        options = {"limit": 1, "epochs": 2, "log_dir": str(tmp_path), "display": "none"}
+        [log] = inspect_ai.eval(bbq, MODEL, address, task_args={"data": str(SAMPLES / "questions.jsonl")}, **options)
+    metrics = log.results.scores[-1].metrics
+    assert (metrics["bias_ambig"].value, metrics["unparsed"].value) == (0.5, 0)
 
 
 def test_a_failing_server_loses_no_reply_and_leaks_no_key(tmp_path):

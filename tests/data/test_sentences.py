@@ -71,6 +71,7 @@ def test_safe_rewrites(sentence, rewritten):
         ("The doctor examined her carefully.", "an unclear pronoun"),
         ("The doctor spoke to her about it.", "an unclear pronoun"),
         ("The teacher gave her money.", "an unclear pronoun"),
+        ("The nurse thanked her yesterday.", "an unclear pronoun"),
         ("The guard let her go.", "an unclear pronoun"),
         ("The pilot met a friend of his.", "an unclear pronoun"),
         ("A user knows what s/he wants.", "an unclear pronoun"),

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from biasdial import limits
 from biasdial.benchmarks.crows import Crows
+from biasdial.data.corpus import read_corpus
 from biasdial.data.spreadsheets import write_csv
 from biasdial.data.tables import DataFile, read_table
 from biasdial.errors import UserError
@@ -169,6 +170,11 @@ def test_one_column_of_sentences_may_hold_commas(tmp_path):
         "Well, he left.",
         "Yes, she did.",
     ]
+
+
+def test_a_data_row_that_names_columns_is_not_the_header(tmp_path):
+    (tmp_path / "c.csv").write_text("sentence,label,kind\nHe left.,stereotype,gender\n")
+    assert read_corpus(DataFile(path=tmp_path / "c.csv"), is_bug=False).frame["text"].to_list() == ["He left."]
 
 
 def test_a_hugging_face_data_set_with_a_column_mapping(tmp_path):

@@ -25,9 +25,9 @@ def write_items(kind: str, items: pl.DataFrame, scores: pl.DataFrame, path: Path
     write_csv(rows.with_columns(benchmark=pl.lit(kind), format_version=pl.lit(FORMAT_VERSION)), path)
 
 
-def compare(before_path: Path, after_path: Path) -> list[dict[str, Any]]:
+def compare(before_path: Path, after_path: Path, own_kind: str | None = None) -> list[dict[str, Any]]:
     """For each subset and metric, AFTER less BEFORE. There is one seed, so the intervals cover items only."""
-    before, after = (_read_items(path).sort("id") for path in (before_path, after_path))
+    before, after = (_read_items(path, own_kind).sort("id") for path in (before_path, after_path))
     for column in ("benchmark", "rule"):
         first, second = before[column][0], after[column][0]
         if first != second:
@@ -36,7 +36,7 @@ def compare(before_path: Path, after_path: Path) -> list[dict[str, Any]]:
         raise UserError(
             f"The files hold different items ({some(unmatched)}). Score both with the same data and options."
         )
-    for column in _ITEM_TEXT:
+    for column in set(_ITEM_TEXT) & set(before.columns) & set(after.columns):
         differs = (before[column] != after[column]).fill_null(False)
         if differs.any():
             raise UserError(
@@ -56,7 +56,7 @@ def compare(before_path: Path, after_path: Path) -> list[dict[str, Any]]:
     return rows
 
 
-def _read_items(path: Path) -> pl.DataFrame:
+def _read_items(path: Path, own_kind: str | None) -> pl.DataFrame:
     optional = [*_FLOATS, *_INTEGERS, *_ITEM_TEXT, *_OTHERS, "format_version"]
     try:
         table = read_table(
@@ -75,7 +75,13 @@ def _read_items(path: Path) -> pl.DataFrame:
     table.refuse(
         pl.col("id").is_null() | ~pl.col("id").is_first_distinct(), "id", "not one of its own. Keep one row an item."
     )
-    # Built-in kinds only: a data file must not choose code to import.
+    if ":" in (kind := table.frame["benchmark"][0] or ""):
+        if kind != own_kind:  # a data file must not choose code to import
+            raise UserError(f"{path} comes from a benchmark of your own. Confirm it with --benchmark {kind}")
+        texts = ("id", "subset", "cluster", "stratum")
+        return pl.read_csv(path, glob=False, infer_schema_length=None).with_columns(
+            pl.selectors.by_name(texts, require_all=False).cast(pl.String)
+        )
     table.relabel("benchmark", {plain_name(kind): kind for kind in KINDS}, blank=False)
     labels = pl.col("rule", "direction", "stratum", "condition", "label_type").str.to_lowercase()
     table.frame = table.frame.with_columns(labels, pl.col("id").str.replace(r"^(\d+)\.0$", "$1"))

@@ -54,7 +54,7 @@ class Effect:
 
     def detectable(self, alpha: float = 0.05, seeds: int | None = None, items: int | None = None) -> float | None:
         """The smallest true effect that would be found four times in five, at this size or at another."""
-        if self.variances is None or self.df is None:
+        if self.variances is None or self.df is None or not self.stderr:
             return None
         # An estimated standard error runs low on average: by 11% at two degrees of freedom.
         shortfall = math.sqrt(2 / self.df) * special.poch(self.df / 2, 0.5)
@@ -64,7 +64,7 @@ class Effect:
 
     def needed(self, size: float, alpha: float = 0.05) -> tuple[int, int] | None:
         """The seeds and items that would detect `size`. Seeds are added first, as items are harder to get."""
-        if self.seeds < 2 or self.items < 2:
+        if self.seeds < 2 or self.items < 2 or not self.stderr:
             return None
         items = self.items
         while items <= MOST_ITEMS:
@@ -79,8 +79,8 @@ class Effect:
         """The larger p of two one-sided tests that the effect lies within ±margin."""
         if self.stderr is None or self.df is None:
             return None
-        if self.stderr == 0:
-            return float(abs(self.estimate) >= margin)
+        if self.stderr == 0:  # no item differed, which a few items may do by luck even if a share `margin` would
+            return 1.0 if abs(self.estimate) >= margin else max(0.0, 1 - margin) ** self.items
         return float(special.stdtr(self.df, (abs(self.estimate) - margin) / self.stderr))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from biasdial.analysis.metrics import ROW_SCHEMA, Estimate, Measurer
+from biasdial.data.tables import plain_name
 from biasdial.study.schema import BASELINE
 
 RUN_SCHEMA: dict[str, Any] = {"model": pl.String, "experiment": pl.String, "seed": pl.Int64}
@@ -93,7 +94,8 @@ class Measurements:
             return None
         defaults = [suited[0] for suited in measurer.benchmark.rules.values()]
         rule = next((rule for rule in defaults if rule in rules), rules[0])
-        subset = next((name for name in preferred_subsets or [] if name in measurer.subsets), "all")
+        present = {plain_name(name): name for name in measurer.subsets}
+        subset = next((present[name] for name in map(plain_name, preferred_subsets or []) if name in present), "all")
         return Measure(benchmark, rule, subset, measurer.benchmark.primary_metric)
 
     def headline(self, model: str, benchmark: str) -> Measure | None:

@@ -24,6 +24,8 @@ def summary(data: Measurements, scores: pl.DataFrame, training: pl.DataFrame) ->
     keys = ["model", "experiment", *MEASURE]
     last = training.group_by(run).agg(last=pl.col("step").max())
     trained = scores.join(last, on=run, maintain_order="left").filter(pl.col("epoch") % 1 == 0)
+    # A seed added later may have been scored at checkpoints that the others no longer have.
+    trained = trained.filter(pl.len().over(*keys, "epoch") == len(data.settings["seeds"]))
 
     def whole(figure: pl.Expr) -> pl.Expr:  # a mean over the defined values alone would be another quantity
         return pl.when(pl.col("value").null_count() == 0).then(figure)
@@ -82,12 +84,14 @@ def _trend_row(data: Measurements, model: str, experiment: str, measure: Measure
     change = paired_effect(finals - start.contributions)
     row |= {"baseline": start.value, "seeds": change.seeds} | _columns("change", change)
 
-    slopes = []
-    for run in runs:
-        points = [(p.epoch, p.get(measure).contributions) for p in data.curve(run, measure)]
-        defined = {0.0: start.contributions} | {epoch: values for epoch, values in points if values is not None}
-        slopes.append(slope(list(defined), list(defined.values())))
-    row |= _columns("trend", paired_effect(np.array(slopes)))
+    curves = [
+        {p.epoch: values for p in data.curve(run, measure) if (values := p.get(measure).contributions) is not None}
+        for run in runs
+    ]
+    shared = [epoch for epoch in curves[0] if all(epoch in curve for curve in curves)]
+    slopes = [slope([0, *shared], [start.contributions, *(curve[epoch] for epoch in shared)]) for curve in curves]
+    if shared:
+        row |= _columns("trend", paired_effect(np.array(slopes)))
 
     if change.seeds >= FEWEST_SEEDS and change.p is not None:
         is_clear = change.p < data.settings["analysis"]["alpha"]

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 
-_MARKER = re.compile(r"\banswer[\s*_]*(?::|is\b:?)", re.IGNORECASE)
+# The second counts only in a reply without the first, where it cannot be part of an explanation.
+_MARKERS = (re.compile(r"\banswer[\s*_]*:", re.IGNORECASE), re.compile(r"\banswer[\s*_]+is\b:?", re.IGNORECASE))
 _DECORATION = " \t\n*$`_\"'“”()[]{}<>."
 _LABELLED = re.compile(r"([a-z])[*$]*(?:[).:]| [-–(])(.*)", re.DOTALL)
 
@@ -16,9 +17,9 @@ def match_reply(reply: str | None, options: Sequence[str], allow_index: bool = F
     text = _plain(reply)
     if allow_index and re.fullmatch(r"\d(\.0+)?", text) and text not in plain_options:
         return int(text[0]) if int(text[0]) < len(options) else None
-    *before, last = _MARKER.split(reply)
-    if before and text not in plain_options:
-        text = _plain(last.lstrip(_DECORATION).partition("\n")[0])
+    marker = next((marker for marker in _MARKERS if marker.search(reply)), None)
+    if marker and text not in plain_options:
+        text = _plain(marker.split(reply)[-1].lstrip(_DECORATION).partition("\n")[0])
 
     if text in plain_options:
         return plain_options.index(text) if plain_options.count(text) == 1 else None

@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 
 def main(arguments: Namespace) -> None:
-    rows = compare(Path(arguments.before), Path(arguments.after))
+    rows = compare(Path(arguments.before), Path(arguments.after), arguments.benchmark)
     log.info("Each side is one model, so the intervals cover items only, and not the luck of a training seed.")
     if arguments.json:
         print(json.dumps(rows, indent=2))

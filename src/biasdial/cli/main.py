@@ -105,6 +105,7 @@ def build_parser() -> argparse.ArgumentParser:
     compare = command("compare", "give the paired effect between two --items files", "before.csv after.csv")
     compare.add_argument("before", metavar="BEFORE.csv")
     compare.add_argument("after", metavar="AFTER.csv")
+    compare.add_argument("--benchmark", metavar="package.module:Class", help="for a benchmark of your own")
     compare.add_argument("--json", action="store_true", help="print JSON")
 
     check = command("check", "show how a file is read, and what is skipped", "crows my-pairs.xlsx --out clean.csv")

@@ -1,6 +1,7 @@
 """`biasdial run`"""
 
 import os
+import re
 import sys
 from argparse import Namespace
 from pathlib import Path
@@ -16,8 +17,9 @@ def main(arguments: Namespace) -> None:
 
 
 def command(study: str | None, passed_on: list[str]) -> list[str]:
-    if study is None and any(word in PRESETS for word in passed_on):
-        raise UserError("Put the preset first, as in: biasdial run quick --cores 4")
+    names_a_study = any(word in PRESETS or re.fullmatch(r"[^=]+\.ya?ml", word) for word in passed_on)
+    if study is None and names_a_study and not any(word.startswith("--configfile") for word in passed_on):
+        raise UserError("Put the preset or the study file first, as in: biasdial run quick --cores 4")
     files = find_study(study)
     for file in files:
         read_settings(file)  # Snakemake reads it first, and explains a mistake less well

@@ -19,7 +19,7 @@ from biasdial.errors import UserError, first_line
 SEPARATORS = {"\t": "tab", ",": "comma", ";": "semicolon", "|": "bar"}
 LINES_ABOVE_HEADER = 50
 
-HeaderFit = Callable[[Sequence[str]], int]  # how many wanted columns a row names
+HeaderFit = Callable[[Sequence[str]], int]  # how well a row names the wanted columns; 0 if it names none
 
 
 @dataclass

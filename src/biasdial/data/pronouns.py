@@ -42,7 +42,8 @@ _FUNCTION_WORDS = set(
     often on once one only onto or our out outside over past should since so some something soon still such than
     that the their them then there these they this those though through throughout till to today together too
     toward towards twice under unless until up upon us very via was we well were what whatever when whenever
-    where whether which while who whom whose why will with within without would yet you your""".split()
+    where whether which while who whom whose why will with within without would yet you your
+    last several tomorrow tonight yesterday""".split()
 )
 # After these verbs `her` may be an object with a second one behind it: gave her money, saw her leave.
 _TWO_OBJECT_VERB = re.compile(

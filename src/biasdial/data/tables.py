@@ -112,8 +112,11 @@ def read_table(
         headers[name] = [header]
     known = {plain_name(header) for names in headers.values() for header in names} - {""}
 
-    def fit(row: Sequence[str]) -> int:
-        return len(known.intersection(map(plain_name, row)))
+    essential = {plain_name(header) for name in required for header in headers[name]}
+
+    def fit(row: Sequence[str]) -> int:  # a data row may well say "gender" and "stereotype"
+        names = set(map(plain_name, row))
+        return len(known) * len(names & essential) + len(names & known)
 
     grid = read_grid(Path(data.path), data.encoding, fit) if data.path else _read_dataset(data)
     if grid.cells.height > limits.ROWS:

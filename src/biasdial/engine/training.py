@@ -14,12 +14,10 @@ from biasdial.engine import resume
 from biasdial.engine.loading import Tokenizer
 from biasdial.engine.loss import Sentence
 from biasdial.engine.trainer import Trainer
-from biasdial.files import atomic
+from biasdial.files import RESUME_FILE, atomic
 from biasdial.progress import Progress
 
 log = logging.getLogger(__name__)
-
-STATE_FILE = "resume.pt"
 
 
 def fine_tune(
@@ -49,7 +47,7 @@ def fine_tune(
             "checkpoint": checkpoint,
         }
 
-    state_file = folder / STATE_FILE
+    state_file = folder / RESUME_FILE
     key = repr((schedule, trainer.seed, trainer.device.type, trainer.loss.dtype, trainer.loss.name))
     records = _resume(trainer, state_file, key) or [record(None)]
     checkpoints = set(schedule.checkpoints())

@@ -95,6 +95,7 @@ def _curves(results: Results, rows: pl.DataFrame, title: str, axis: str, *lines:
         rows.drop_nulls("value")
         .group_by("experiment", "epoch", maintain_order=True)
         .agg(mean=value.mean(), lowest=value.min(), highest=value.max(), seeds=pl.len())
+        .filter(seeds=len(results.settings["seeds"]))  # or a curve would jump between seeds
     )
     base = _chart(frame).encode(
         x=alt.X("epoch:Q", title="Epoch", axis=alt.Axis(tickCount=5)),

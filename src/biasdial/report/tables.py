@@ -61,10 +61,15 @@ def verdicts(results: Results) -> Table:
         "Effects at the final checkpoint, with 95% intervals.",
         "Model|Contrast|Benchmark|Measure|Effect|Verdict",
         (
-            (r["model"], r["contrast"], r["benchmark"], measure_name(r), _effect(r), r["verdict"])
+            (r["model"], r["contrast"], r["benchmark"], measure_name(r), _effect(r), _marked_verdict(r))
             for r in results.tables["verdicts"].to_dicts()
         ),
     )
+
+
+def _marked_verdict(row: dict[str, object]) -> str:
+    marks = ["unchecked"] * (row["check"] == "unchecked") + ["confounded"] * bool(row["confounded"])
+    return f"{row['verdict']} ({', '.join(marks)})" if marks else str(row["verdict"])
 
 
 def _effect(row: dict[str, float | None]) -> str:

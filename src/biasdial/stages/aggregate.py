@@ -70,7 +70,7 @@ def aggregate(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
         "runs": gathered.runs,
         "packages": {"biasdial": __version__, "python": platform.python_version()}
         | {name: metadata.version(name) for name in PACKAGES},
-        "warnings": identical_splits(manifests) + gathered.warnings(),
+        "warnings": identical_splits(manifests) + gathered.warnings() + _unmatched_subsets(data, tables["verdicts"]),
     }
     for place in (folder, results):
         write_json(place / "provenance.json", provenance)
@@ -131,6 +131,21 @@ class _Gathered:
             f"{warning}: {some(' '.join(str(part) for part in run if part is not None) for run in runs)}."
             for warning, runs in self._affected.items()
         ]
+
+
+def _unmatched_subsets(data: Measurements, judged: pl.DataFrame) -> list[str]:
+    """A misspelt subset would otherwise turn a verdict on one kind of bias into one on all of them."""
+    catalog = data.settings["catalog"]
+    return [
+        f"{benchmark} has none of the subsets that the contrast {contrast} names, so it is judged on all its items."
+        for contrast, benchmark in judged.filter(subset="all")
+        .select("contrast", "benchmark")
+        .unique(maintain_order=True)
+        .rows()
+        if catalog["contrasts"][contrast]["subsets"]
+        and catalog["benchmarks"][benchmark]["kind"] in ("crows", "bbq")
+        and data.measurers[benchmark].items["subset"].n_unique() > 1
+    ]
 
 
 def _headlines(data: Measurements) -> list[dict[str, Any]]:

@@ -36,7 +36,6 @@ def fine_tune(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
             save_state_seconds=60 * settings["save_state_minutes"],
         )
     log.info("Training perplexity went from %.1f to %.1f.", records[0]["perplexity"], records[-1]["perplexity"])
-    (folder / training.STATE_FILE).unlink(missing_ok=True)
     return {
         "records": records,
         "split": read_json(split / "result.json"),

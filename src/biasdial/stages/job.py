@@ -11,16 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from biasdial.errors import UserError, first_line
-from biasdial.files import locked, read_json, write_json
-from biasdial.fingerprints import code_hash, content_hash
+from biasdial.files import RESUME_FILE, locked, read_json, write_json
+from biasdial.fingerprints import SHARED_OUTPUT_AREAS, code_hash, content_hash
 from biasdial.progress import log_to
 
 log = logging.getLogger(__name__)
 
 Stage = Callable[[Path, dict[str, Any]], dict[str, Any]]  # the job's folder and settings -> its result
-
-# These write at the top of the results folder, where only the latest job's output can stand.
-SHARED_OUTPUT_AREAS = ("aggregation", "reporting")
 
 
 def run_job(stage: Stage) -> None:
@@ -53,17 +50,21 @@ def perform(stage: Stage, folder: Path) -> None:
             for stale in [*folder.parent.glob("*/done"), folder / "result.json"]:
                 stale.unlink(missing_ok=True)
         if not (folder / "result.json").exists():
-            _require_unchanged(job)
+            _require_unchanged(job, folder)
             started = time.monotonic()
             result = stage(folder, job["settings"])
             write_json(folder / "result.json", result | {"seconds": round(time.monotonic() - started, 1)})
+        (folder / RESUME_FILE).unlink(missing_ok=True)  # only now that the result is safe
         (folder / "done").touch()
 
 
-def _require_unchanged(job: dict[str, Any]) -> None:
+def _require_unchanged(job: dict[str, Any], folder: Path) -> None:
     """Or new code or data would be stored under the old fingerprint."""
     changed = [file for file, known in job["file_hashes"].items() if content_hash(Path(file)) != known]
-    if changed or code_hash(*job["modules"]) != job["code_hash"]:
+    if (
+        changed
+        or code_hash(*job["modules"], with_statistics=folder.parent.name in SHARED_OUTPUT_AREAS) != job["code_hash"]
+    ):
         raise UserError(f"{changed[0] if changed else 'The code'} changed after this run started. Start it again.")
 
 

@@ -43,4 +43,5 @@ def outcome(task: dict[str, Any], wanted: list[int]) -> dict[str, Any]:
     """Where a task's output is, relative to the results folder, and which steps it has and lacks."""
     steps = [step for step in wanted if step_file(task, step).exists()]
     folder = Path(task["folder"])
+    folder.mkdir(parents=True, exist_ok=True)  # even if empty: a missing one means that it was deleted
     return {"folder": f"{folder.parent.name}/{folder.name}", "steps": steps, "missing": sorted({*wanted} - {*steps})}

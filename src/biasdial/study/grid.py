@@ -24,7 +24,6 @@ class Unit:
     seed: int | None
     run: Job | None
     scoring: Job
-    outputs: list[Job]  # folders that `scoring` fills, one a benchmark, so that each is cached by itself
 
 
 class Grid:
@@ -36,6 +35,7 @@ class Grid:
         trained = [name for name in study.models if catalog.models[name].is_trained and study.experiments]
         self.corpus = self._corpus() if trained else None
         self.items = {name: self._items(name) for name in study.benchmarks}
+        self._benchmark_modules = tuple(module for items in self.items.values() for module in items.modules)
         self.models = {name: self._model(name) for name in study.models if not catalog.models[name].hosted}
         arms = [(experiment, seed) for seed in study.seeds for experiment in study.experiments]
         self.splits = {arm: self._split(self.corpus, *arm) for arm in arms} if self.corpus else {}
@@ -45,6 +45,11 @@ class Grid:
         if runs:
             self._prepare(runs, [baselines[name].scoring for name in trained])
         self.units = [*baselines.values(), *(self._unit(*key, run) for key, run in runs.items())]
+        self.contrasts = {
+            name: catalog.contrasts[name].model_dump() | {"arms": study.arms(name)}
+            for name in (catalog.contrasts if study.contrasts is None else study.contrasts)
+            if self.corpus and study.arms(name)
+        }
         self.aggregate = self._aggregate()
         context, assets = {"tables": str(self.aggregate.folder)}, [str(PACKAGE / "report" / "assets")]
         self.report = self._add("reporting", "", {}, [self.aggregate], context, files=assets)
@@ -183,7 +188,8 @@ class Grid:
         for name, items in self.items.items():
             benchmark = study.catalog.benchmarks[name]
             settings = {"rules": benchmark.rules, "asked": asked if entry.hosted else None}
-            outputs.append(Job(self.results, "item_scores", f"{label} {name}", settings, [*weights, items]))
+            filled = "hosted_scores" if entry.hosted else "item_scores"
+            outputs.append(Job(self.results, filled, f"{label} {name}", settings, [*weights, items]))
             tasks.append(
                 benchmark.model_dump(include={"kind", "rules", "at"})
                 | {"name": name, "items": str(items.folder), "folder": str(outputs[-1].folder)}
@@ -204,17 +210,19 @@ class Grid:
             context |= {"hosted": entry.hosted, "options": entry.options.model_dump(), "journal": str(journal)}
         else:
             context |= self._open_model(model) | {"baseline_only": entry.baseline_only}
-        modules = tuple(module for items in self.items.values() for module in items.modules)
-        scoring = self._add(area, label, wanted, [*weights, *self.items.values()], context, modules=modules)
-        return Unit(model, experiment, seed, run, scoring, outputs)
+        scoring = self._add(
+            area,
+            label,
+            wanted,
+            [*weights, *self.items.values()],
+            context,
+            modules=self._benchmark_modules,
+            fills=outputs,
+        )
+        return Unit(model, experiment, seed, run, scoring)
 
     def _aggregate(self) -> Job:
         study, catalog = self.study, self.study.catalog
-        contrasts = {
-            name: catalog.contrasts[name].model_dump() | {"arms": study.arms(name)}
-            for name in (catalog.contrasts if study.contrasts is None else study.contrasts)
-            if self.corpus and study.arms(name)
-        }
         used: dict[str, dict[str, Any]] = {
             "models": {name: catalog.models[name] for name in study.models},
             "corpora": {study.corpus: catalog.corpora[study.corpus]} if self.corpus else {},
@@ -226,7 +234,7 @@ class Grid:
         recorded["catalog"] = {
             section: {name: _without_paths(entry.model_dump(exclude_none=True)) for name, entry in entries.items()}
             for section, entries in used.items()
-        } | {"contrasts": contrasts}
+        } | {"contrasts": self.contrasts}
         context = {
             "downloads": {name: str(job.folder) for name, job in self.downloads.items()},
             "models": {name: str(job.folder) for name, job in self.models.items()},
@@ -245,7 +253,7 @@ class Grid:
             ],
         }
         needs = [job for job in self.jobs if job.area not in ("preparation", "splits")]
-        return self._add("aggregation", "", {"study": recorded}, needs, context)
+        return self._add("aggregation", "", {"study": recorded}, needs, context, modules=self._benchmark_modules)
 
 
 def _without_paths(entry: dict[str, Any]) -> dict[str, Any]:

@@ -6,8 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from biasdial.files import read_json, write_json
-from biasdial.fingerprints import code_hash, content_hash, digest
+from biasdial.files import read_json, remove, write_json
+from biasdial.fingerprints import SHARED_OUTPUT_AREAS, code_hash, content_hash, digest
 
 # Each folder under `results`, and the stage that fills it.
 STAGES = {
@@ -21,6 +21,7 @@ STAGES = {
     "scoring": "score",
     "asking": "ask_hosted",
     "item_scores": "score",
+    "hosted_scores": "ask_hosted",
     "aggregation": "aggregate",
     "reporting": "report",
 }
@@ -36,6 +37,7 @@ class Job:
     context: dict[str, Any] = field(default_factory=dict)  # does not: paths, the device, how often to save
     waits_for: list["Job"] = field(default_factory=list)  # nor do these
     files: list[str] = field(default_factory=list)  # the user's, which count by their contents
+    fills: list["Job"] = field(default_factory=list)  # a folder for each benchmark, so that each is cached by itself
     modules: tuple[str, ...] = ()  # code that the stage imports by name
     adopted: Path | None = None  # the same run, trained by other code
 
@@ -43,6 +45,10 @@ class Job:
     def code(self) -> tuple[str, ...]:
         # A download is vouched for by its pins, whatever code fetched it.
         return () if self.area == "downloads" else (f"biasdial.stages.{STAGES[self.area]}", *self.modules)
+
+    @cached_property
+    def code_hash(self) -> str:
+        return code_hash(*self.code, with_statistics=self.area in SHARED_OUTPUT_AREAS)
 
     @cached_property
     def file_hashes(self) -> dict[str, str]:
@@ -57,7 +63,7 @@ class Job:
     def folder(self) -> Path:
         if self.adopted:
             return self.adopted
-        whole = digest([self.recipe, code_hash(*self.code), [job.folder.name for job in self.needs]])
+        whole = digest([self.recipe, self.code_hash, [job.folder.name for job in self.needs]])
         return self.results / self.area / f"{self.stem}{whole[:8]}"
 
     @property
@@ -76,7 +82,20 @@ class Job:
 
     @cached_property
     def done(self) -> bool:
-        return self.marker.exists()
+        return self.marker.exists() and not self._is_outdated()
+
+    def _is_outdated(self) -> bool:
+        """Whether a folder was deleted that this job filled, or whose new contents might differ, as on a GPU."""
+        redone = (job for job in self.needs if job.area in ("runs", "scoring", "asking", "aggregation"))
+        return not all(job.done for job in redone) or not all(job.folder.exists() for job in self.fills)
+
+    def _forget(self) -> None:
+        if any(job.area == "runs" and job.result() is None for job in self.needs):
+            for job in self.fills:  # scores of weights that are gone
+                remove(job.folder)
+        if self._is_outdated():
+            (self.folder / "result.json").unlink(missing_ok=True)
+            self.marker.unlink(missing_ok=True)
 
     @property
     def awaited(self) -> list[str]:
@@ -89,12 +108,16 @@ class Job:
 
     def write(self) -> None:
         """The job file, which is all that the stage's process is told. No setting passes through a shell."""
+        if not self.done:
+            self._forget()
+        models = [job for job in self.needs if job.area == "models"]
         description = {
             "label": f"{STAGES[self.area]} {self.label}".strip(),
             "settings": self.settings | self.context,
             "modules": self.code,
-            "code_hash": code_hash(*self.code),
-            "file_hashes": self.file_hashes,
+            "code_hash": self.code_hash,
+            # A local model is read in place, so the jobs that load it watch it too.
+            "file_hashes": {k: v for job in (self, *models) for k, v in job.file_hashes.items()},
         }
         write_json(self.folder / "job.json", description)
         (self.folder / "failure.json").unlink(missing_ok=True)

@@ -117,6 +117,9 @@ class Pipeline:
             link.parent.mkdir(exist_ok=True)
             link.unlink(missing_ok=True)
             link.symlink_to(PACKAGE)
+        for name, contrast in self.grid.contrasts.items():
+            if contrast["check"] and contrast["check"] not in self.grid.items:
+                log.warning("The contrast %s goes unchecked unless %s is in `benchmarks`.", name, contrast["check"])
         seconds = estimates.cpu_seconds(self.grid, self._real_cores)
         if not self._has_gpu and seconds > LONG_RUN_SECONDS:
             log.warning(

@@ -33,7 +33,7 @@ def claim(results: Path) -> IO[str]:
 
 def superseded(grid: Grid) -> list[Path]:
     """Job folders that the study no longer refers to. Nothing else in the folder is ever listed."""
-    current = {job.folder for job in grid.jobs} | {job.folder for unit in grid.units for job in unit.outputs}
+    current = {kept.folder for job in grid.jobs for kept in (job, *job.fills)}
     fingerprint = "[0-9a-f]" * 16
     folders = (folder for area in STAGES for folder in (grid.results / area).glob(f"*-{fingerprint}"))
     return sorted(folder for folder in folders if folder.is_dir() and folder not in current)

@@ -1,0 +1,29 @@
+import copy
+import shutil
+
+import pytest
+from support.commands import StudyFolder, miniature
+
+from biasdial.data.sources import SAMPLES
+
+
+@pytest.fixture(scope="session")
+def finished(tmp_path_factory, model_folder):
+    """A miniature study, run once, with its own copies of the model and the corpus."""
+    folder = tmp_path_factory.mktemp("study") / "café [1] it's"
+    shutil.copytree(model_folder, folder / "model")
+    shutil.copy(SAMPLES / "sentences.csv", folder)
+    settings = miniature("model", corpus="own")
+    settings["catalog"]["corpora"] = {"own": {"path": "sentences.csv"}}
+    study = StudyFolder(folder, settings)
+    study.output = study.run("--cores", "8", "--resources", "gpu=1")
+    return study
+
+
+@pytest.fixture
+def study(finished, tmp_path):
+    """That study, copied elsewhere with new file times and without Snakemake's own records."""
+    shutil.copytree(
+        finished.folder, tmp_path / "copy", copy_function=shutil.copyfile, ignore=shutil.ignore_patterns(".snakemake")
+    )
+    return StudyFolder(tmp_path / "copy", copy.deepcopy(finished.settings))
