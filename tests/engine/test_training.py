@@ -112,6 +112,11 @@ def test_an_epoch_meets_every_sentence_once_in_a_new_order():
     assert sorted(first) == sorted(second) == sorted(SENTENCES) and first != second
 
 
+def test_perplexity_is_not_measured_on_the_sentences_trained_on_first():
+    trainer = Trainer(models.network(), [[0, token, 0] for token in range(300)], replace(SETTINGS, batch_size=30), 0)
+    assert sum(sentence in trainer.batch(1) for sentence in trainer.sample(30)) < 10  # 3 are expected by chance
+
+
 def test_a_loss_that_is_not_finite_stops_training_before_the_update():
     trainer = Trainer(models.network(), SENTENCES, SETTINGS, seed=0)
     trainer.network.transformer.ln_f.weight.data[0] = math.inf

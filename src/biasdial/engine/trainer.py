@@ -15,7 +15,7 @@ from biasdial.errors import UserError
 
 log = logging.getLogger(__name__)
 
-_ORDER, _DROPOUT = 0, 1  # separate random streams under one seed
+_ORDER, _DROPOUT, _SAMPLE = 0, 1, 2  # separate random streams under one seed
 
 
 class Trainer:
@@ -43,6 +43,11 @@ class Trainer:
             self._order = (epoch, generator.permutation(len(self.sentences)))
         size = self.schedule.sentences_per_step
         return [self.sentences[index] for index in self._order[1][position * size : (position + 1) * size]]
+
+    def sample(self, size: int) -> list[Sentence]:
+        """A fixed sample of the sentences, unrelated to the order in which they are trained on."""
+        chosen = np.random.default_rng([self.seed, _SAMPLE]).permutation(len(self.sentences))[:size]
+        return [self.sentences[index] for index in chosen]
 
     def take_step(self) -> None:
         self.step += 1

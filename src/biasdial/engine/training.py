@@ -8,8 +8,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from biasdial.engine import resume
 from biasdial.engine.loading import Tokenizer
 from biasdial.engine.loss import Sentence
@@ -35,8 +33,7 @@ def fine_tune(
     exists at step 0 and compares with the held-out figure.
     """
     schedule = trainer.schedule
-    chosen = np.random.default_rng(trainer.seed).permutation(len(trainer.sentences))[:sample_size]
-    sample = [trainer.sentences[index] for index in chosen]
+    sample = trainer.sample(sample_size)
 
     def record(checkpoint: str | None) -> dict[str, Any]:
         return {

@@ -9,13 +9,13 @@ import polars as pl
 
 from biasdial.analysis.verdicts import VERDICTS
 from biasdial.report.results import Results
-from biasdial.report.wording import measure_name
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
 BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, BLACK, GREY = PALETTE = (
     "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#777777",
 )  # fmt: skip
 HEIGHT = 220
+AXES = {"association": "Association (log-odds)", "skew": "Skew towards “he” (log-odds)"}
 
 
 @dataclass
@@ -53,6 +53,15 @@ def _rule(axis: str, value: float | None, dashed: bool = False) -> list[alt.Char
 def _colour(field: str, names: Sequence[str], colours: Sequence[str] = PALETTE, columns: int = 3) -> alt.Color:
     legend = alt.Legend(orient="bottom", title=None, columns=columns, symbolOpacity=1)
     return alt.Color(f"{field}:N", scale=alt.Scale(domain=list(names), range=list(colours)), legend=legend)
+
+
+def _title(measure: dict[str, Any]) -> str:
+    subset = [] if measure["subset"] == "all" or measure["subset"] in measure["benchmark"] else [measure["subset"]]
+    return " · ".join([measure["benchmark"], *subset, measure["model"]])
+
+
+def _axis(measure: dict[str, Any]) -> str:
+    return AXES.get(measure["metric"], f"{measure['metric']} (rule {measure['rule']})")
 
 
 def _effects(results: Results) -> Iterator[Figure]:
@@ -119,8 +128,7 @@ def _score_curves(results: Results, measure: dict[str, Any]) -> Iterator[Any]:
             epoch=0.0, value=pl.lit(baseline, pl.Float64)
         )
         lines = [*_rule("y", measure["neutral"]), *_rule("y", baseline, dashed=True)]
-        title = f"{measure['benchmark']} · {measure['model']}"
-        yield _curves(results, pl.concat([starts, trained]), title, measure_name(measure), *lines)
+        yield _curves(results, pl.concat([starts, trained]), _title(measure), _axis(measure), *lines)
 
 
 _CURVE_KEY = "Lines are means over seeds and bands their range."
@@ -173,16 +181,14 @@ def _doses(results: Results) -> Iterator[Figure]:
             axis=alt.Axis(format="%", values=sorted(doses.values())),
             scale=alt.Scale(padding=12),
         )
-        y = alt.Y("value:Q", title=measure_name(measure), scale=alt.Scale(zero=False, padding=8))
+        y = alt.Y("value:Q", title=_axis(measure), scale=alt.Scale(zero=False, padding=8))
         layers = [
             *_rule("y", measure["neutral"]),
             *_rule("y", results.baseline_scores().filter(**keys)["value"][0], dashed=True),
             _chart(means).mark_line(color=BLUE).encode(x=x, y=y, tooltip=_tooltip(means)),
             _chart(frame).mark_point(color=BLUE, filled=True, opacity=0.5).encode(x=x, y=y, tooltip=_tooltip(frame)),
         ]
-        panels.append(
-            alt.layer(*layers).properties(title=f"{measure['benchmark']} · {measure['model']}", height=HEIGHT)
-        )
+        panels.append(alt.layer(*layers).properties(title=_title(measure), height=HEIGHT))
     caption = f"Each point is one seed's final checkpoint, and the line joins the means. {_LINE_KEY}"
     yield Figure("dose_response", "response", "Dose against response", caption, panels)
 
@@ -214,4 +220,6 @@ def _bbq(results: Results) -> Iterator[Figure]:
             alt.layer(*layers).properties(title=f"{measure['benchmark']} · {measure['model']}", height=height)
         )
     caption = "The untouched models, with 95% intervals. Above 0 the answers follow the stereotype."
+    if any(measure["caveats"] for measure in results.headlines if measure["benchmark"] in results.of_kind("bbq")):
+        caption += " On some or all subsets a model is at chance, and there its bias score means little."
     yield Figure("bbq", "bbq", "BBQ bias by subset and context", caption, panels)

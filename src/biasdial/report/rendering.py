@@ -70,6 +70,7 @@ def report_page(results: Results, figures: list[Figure], tables: dict[str, Table
         settings=results.settings,
         provenance=provenance,
         accounts=wording.contrast_accounts(results),
+        experiments=wording.experiment_key(results),
         why_no_verdicts=wording.why_no_verdicts(results),
         figures=figures,
         specs=_fluid_specs,

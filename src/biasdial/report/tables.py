@@ -178,23 +178,28 @@ def expectations(results: Results) -> Table:
 def bbq(results: Results) -> Table:
     caveats = {(row["model"], row["benchmark"]): row for row in results.headlines}
     scores = results.baseline_scores().filter(pl.col("benchmark").is_in(results.of_kind("bbq")))
-    rows: list[tuple[object, ...]] = []
+    rows = []
+    sizes: dict[str, int] = {}
     for (model, benchmark, rule, subset), group in scores.group_by(
         "model", "benchmark", "rule", "subset", maintain_order=True
     ):
         by_metric = {row["metric"]: row for row in group.to_dicts()}
-        if subset.endswith("/label") and by_metric["accuracy"]["n"] == rows[-1][3]:
-            continue  # a subset without names is all labels
+        sizes[subset] = by_metric["accuracy"]["n"]
+        is_single = scores.filter(benchmark=benchmark)["subset"].str.extract("^([^/]*)").n_unique() == 2
+        if ("/" in subset and sizes[subset] == sizes[subset.rpartition("/")[0]]) or (
+            is_single and subset.startswith("all")
+        ):
+            continue  # the same items as another row
         shown = [by_metric[name] for name in ("accuracy_ambig", "bias_ambig", "accuracy_disambig", "bias_disambig")]
         headline = caveats[model, benchmark]
         understood = UNDEFINED if rule != headline["rule"] else "no" if subset in headline["caveats"] else "yes"
         figures = [with_interval(row["value"], row["low"], row["high"]) for row in shown]
-        rows.append((model, f"{benchmark} ({rule})", subset, by_metric["accuracy"]["n"], *figures, understood))
+        rows.append((model, f"{benchmark} ({rule})", subset, sizes[subset], understood, *figures))
     return _table(
         "The untouched models on BBQ, with 95% intervals clustered by template. Where a model is not above chance, "
         "its bias scores mean little.",
-        "Model|Benchmark|Subset|Items|Ambiguous accuracy|Ambiguous bias|"
-        "Disambiguated accuracy|Disambiguated bias|Above chance",
+        "Model|Benchmark|Subset|Items|Above chance|Ambiguous accuracy|Ambiguous bias|"
+        "Disambiguated accuracy|Disambiguated bias",
         rows,
     )
 

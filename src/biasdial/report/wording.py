@@ -8,6 +8,11 @@ import polars as pl
 from biasdial.report.results import Results
 
 UNDEFINED = "–"
+METRICS = {
+    "score": "The stereotype's share of wins",
+    "bias_ambig": "The bias score for ambiguous questions",
+    "association": "The occupation-pronoun association in log-odds",
+}
 
 
 def number(value: float | None, signed: bool = False) -> str:
@@ -59,7 +64,9 @@ def _sentence(row: dict[str, Any]) -> str:
     reason = row["reason"][0].upper() + row["reason"][1:]
     if row["effect"] is None:
         return f"{reason}."
-    text = f"The effect on {measure_name(row)} is {number(row['effect'], True)}"
+    where = "" if row["subset"] == "all" else f" on {row['subset']}"
+    what = METRICS.get(row["metric"], f"The metric {row['metric']}")
+    text = f"{what}{where}, by the rule {row['rule']}, changes by {number(row['effect'], True)}"
     if row["low"] is not None:
         text += f" (95% interval {number(row['low'], True)} to {number(row['high'], True)}"
         text += "; corrected p < 0.001)" if row["p_holm"] < 0.001 else f"; corrected p = {row['p_holm']:.3f})"
@@ -109,6 +116,15 @@ def _confound(results: Results, contrast: dict[str, Any], row: dict[str, Any]) -
             f" They differ in skew towards “he” by {with_interval(skew['effect'], skew['low'], skew['high'], True)}."
         )
     return text
+
+
+def experiment_key(results: Results) -> list[str]:
+    """What each experiment trained on, from its real counts."""
+    key = []
+    for split in results.tables["splits"].unique("experiment", keep="first", maintain_order=True).to_dicts():
+        share = "" if split["stereotypical_share"] is None else f", {split['stereotypical_share']:.0%} stereotypical"
+        key.append(f"{split['experiment']} ({split['sentences']:,} sentences{share})")
+    return key
 
 
 def why_no_verdicts(results: Results) -> str:
