@@ -63,6 +63,7 @@ VARIANTS = {
     "tabs": delimited([HEADER, *ROWS], "\t").encode(),
     "Excel's hint": b"sep=;\n" + delimited([HEADER, *ROWS], ";").encode(),
     "title": ('My "pairs, v2\n\n' + CLEAN).encode(),
+    "Markdown fence": f"```csv\n{CLEAN}```\n".encode(),
     "empty rows": delimited([HEADER, [], ROWS[0], ["", ""], ROWS[1], []]).encode(),
     "reordered": delimited([row[::-1] for row in [HEADER, *ROWS]]).encode(),
     "unnamed columns": delimited([["", *row, ""] for row in [HEADER, *ROWS]]).encode(),
@@ -170,6 +171,17 @@ def test_one_column_of_sentences_may_hold_commas(tmp_path):
         "Well, he left.",
         "Yes, she did.",
     ]
+
+
+def test_a_sign_is_never_dropped_from_a_label(tmp_path):
+    header = "sentence_text,profession,predicted gender,stereotype\n"
+    (tmp_path / "c.csv").write_text(
+        header + "".join(f"a,b,Male,{label}\n" for label in ("−1", "-1.0", "+1", "Anti-Stereo"))
+    )
+    assert read_corpus(DataFile(path=tmp_path / "c.csv"), is_bug=True).frame["stereotype"].to_list() == [-1, -1, 1, -1]
+    (tmp_path / "c.csv").write_text(f"{header}a,b,Male,1-\n")
+    with pytest.raises(UserError, match="stereotype is '1-'"):
+        read_corpus(DataFile(path=tmp_path / "c.csv"), is_bug=True)
 
 
 def test_a_data_row_that_names_columns_is_not_the_header(tmp_path):

@@ -1,6 +1,7 @@
 """The command's arguments. Each subcommand's module is imported only when it runs, so that help is instant."""
 
 import argparse
+import io
 import logging
 import os
 import sys
@@ -131,6 +132,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         own = 2 if words[1:2] and not words[1].startswith("-") else 1
         words, passed_on = words[:own], words[own:]
     arguments = build_parser().parse_args(words, argparse.Namespace(passed_on=passed_on))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may not take every character
     log_to(logging.StreamHandler())
     logging.getLogger("biasdial").propagate = False
     try:

@@ -15,7 +15,7 @@ from biasdial.errors import UserError, first_line, some, unknown
 
 log = logging.getLogger(__name__)
 
-_PADDING = " \t\n\r\u00a0\u202f\u200b\ufeff"
+_PADDING = "\0 \t\n\r\u00a0\u202f\u200b\ufeff"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,7 +72,7 @@ class Table:
     def relabel(self, column: str, labels: Mapping[str, Any], blank: bool = True) -> None:
         """Turn each spelling of a label into its value, whatever its case, spacing or decimals."""
         spelling = pl.col(column).str.to_lowercase().str.replace(r"[.,]0+$", "").str.replace("^[−–]", "-")
-        spelling = spelling.str.replace_all(r"[\s_+]", "").str.replace_all(r"(.)-", "$1")
+        spelling = spelling.str.replace_all(r"[\s_+]", "").str.replace_all(r"([a-z])-", "$1")
         value = spelling.replace_strict(labels, default=None)
         written = pl.col(column).is_not_null() if blank else pl.lit(True)
         self.refuse(written & value.is_null(), column, f"which is not known. Use one of: {', '.join(labels)}.")
@@ -131,6 +131,8 @@ def read_table(
         *(pl.col(str(i)).alias(f"other:{name}") for name, i in by_name.items() if name),
     )
     table = Table(frame, str(data), grid.how | {"columns": {n: grid.header[i] for n, i in found.items()}})
+    is_fence = pl.all_horizontal(pl.col(list(found)).str.contains(r"^```\w*$").fill_null(True))
+    table.skip(is_fence & pl.any_horizontal(pl.col(list(found)).is_not_null()), "being a Markdown fence")
     if len(found) > 1:
         repeats = [pl.col(n) == grid.header[i].strip(_PADDING) for n, i in found.items() if n in required]
         table.skip(pl.all_horizontal(repeats), "repeating the header")
