@@ -44,7 +44,7 @@ rule read_corpus:
         done=pipeline.marker("corpora"),
     log:
         pipeline.log("corpora"),
-    threads: pipeline.one_core
+    threads: 2 * pipeline.one_core
     localrule: True
     conda:
         pipeline.environment

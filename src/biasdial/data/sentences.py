@@ -7,7 +7,7 @@ import polars as pl
 _SPACING = (
     (r"-L[RSC]B-", "("),
     (r"-R[RSC]B-", ")"),
-    (r"\s+", " "),
+    (r"\s{2,}|[^\S ]", " "),
     (r"`` ?", "“"),
     (r" ?''", "”"),
     (r'" ?([^"]*?) ?"', '"$1"'),
@@ -36,7 +36,14 @@ def detokenise(text: pl.Expr) -> pl.Expr:
 def repair_mojibake(texts: pl.Series) -> pl.Series:
     """Mend UTF-8 that was once read as Windows text."""
     suspects = texts.filter(texts.str.contains("[Â-ð][^\\x00-\\x7f]|Ã ")).unique()
-    return texts.replace({text: ftfy.fix_encoding(text) for text in suspects}) if len(suspects) else texts
+    return texts.replace({text: _mended(text) for text in suspects}) if len(suspects) else texts
+
+
+def _mended(text: str) -> str:
+    try:  # the usual case, and far quicker than ftfy's search. The codec is ftfy's too.
+        return text.encode("sloppy-windows-1252").decode("utf-8")
+    except UnicodeError:
+        return ftfy.fix_encoding(text)
 
 
 def sentence_key(text: pl.Expr) -> pl.Expr:

@@ -145,9 +145,11 @@ def _tidy(cells: pl.DataFrame) -> pl.DataFrame:
         text.str.strip_chars(_PADDING)
         .str.replace_all("\r\n?", "\n")
         .str.replace(r"^'([=+@-])", "$1")  # the guard that keeps a spreadsheet from running text
-        .str.normalize("NFC")
         .replace("", None)
     )
+    # Normalising is slow, so only the columns that have a combining mark pay for it.
+    marked = [column.name for column in cells.select(text) if column.str.contains(r"[\p{M}\x{1100}-\x{11ff}]").any()]
+    cells = cells.with_columns(pl.col(marked).str.normalize("NFC"))
     return cells.with_columns(tidied).filter(pl.any_horizontal(text.is_not_null(), False))
 
 
