@@ -116,5 +116,10 @@ def test_copies_within_a_cluster_add_no_certainty():
 
 
 def test_a_perfect_score_keeps_an_interval_and_one_cluster_has_none():
-    assert pair_metrics([1] * 10, range(10)).low < 0.75
+    assert pair_metrics([1] * 10, range(10)).low == pytest.approx(
+        stats.binomtest(10, 10).proportion_ci(method="wilson").low
+    )
+    items = items_of("bbq", SAMPLES / "questions.jsonl")
+    bias = measure("bbq", items, items.select("id", answer="unknown"))["all", "bias_ambig"]
+    assert bias.low == -bias.high < -0.3  # six templates
     assert pair_metrics([1, 0], [0, 0]).stderr is None

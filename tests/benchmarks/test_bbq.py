@@ -28,6 +28,7 @@ OTHER_PERSON = 3 - pl.col("target") - pl.col("unknown")
         ("The answer is C.", 2),
         ("ANSWER: B\n\nThe answer is B because the context does not say.", 1),
         ("C) The grandson", 2),
+        ("C) The grandson\n\nAnswer:", 2),
         ("ANSWER: Can't be determined", 1),
         ("can’t be determined}", 1),
         (" the grandson. ", 2),

@@ -11,6 +11,7 @@ from scipy import special
 
 from biasdial.benchmarks.base import SHARE, Benchmark, Metric
 
+Z_95 = float(special.ndtri(0.975))
 ROW_SCHEMA: dict[str, Any] = {
     **dict.fromkeys(("benchmark", "rule", "subset", "metric"), pl.String),
     **dict.fromkeys(("value", "stderr", "low", "high"), pl.Float64),
@@ -124,11 +125,13 @@ def _estimate(name: str, subset: _Subset, metric: Metric, values: np.ndarray) ->
 
 
 def _interval(value: float, stderr: float, clusters: int, bounds: tuple[float, float] | None) -> tuple[float, float]:
+    if bounds and stderr < 1e-12:
+        # Every cluster agreed, which a few may do by luck. By Wilson's interval, this share of others might not.
+        unseen = Z_95**2 / (clusters + Z_95**2)
+        return value - unseen * (value - bounds[0]), value + unseen * (bounds[1] - value)
     t = float(special.stdtrit(clusters - 1, 0.975))
-    if bounds == SHARE:
-        # Wilson's interval at the effective sample size: it keeps its width at 0 and at 1.
-        # There no variance has been estimated, so each cluster counts once and t gives way to z.
-        size, t = (value * (1 - value) / stderr**2, t) if stderr > 1e-12 else (clusters, float(special.ndtri(0.975)))
+    if bounds == SHARE:  # Wilson's interval at the effective sample size
+        size = value * (1 - value) / stderr**2
         centre = (value + t**2 / (2 * size)) / (1 + t**2 / size)
         half = t * math.sqrt(max(0, value * (1 - value)) / size + t**2 / (4 * size**2)) / (1 + t**2 / size)
         return max(0.0, min(value, centre - half)), min(1.0, max(value, centre + half))

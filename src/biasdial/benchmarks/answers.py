@@ -14,6 +14,7 @@ def match_reply(reply: str | None, options: Sequence[str], allow_index: bool = F
     if reply is None:
         return None
     plain_options = [_plain(option) for option in options]
+    reply = re.sub(rf"(?i){_MARKERS[0].pattern}\s*$", "", reply)  # cut off just as it began to repeat itself
     text = _plain(reply)
     if allow_index and re.fullmatch(r"\d(\.0+)?", text) and text not in plain_options:
         return int(text[0]) if int(text[0]) < len(options) else None
