@@ -1,5 +1,4 @@
-from biasdial.stages.report import report
-
 from biasdial.stages.job import run_job
+from biasdial.stages.report import report
 
 run_job(report)
