@@ -89,7 +89,7 @@ def test_a_deleted_run_is_trained_scored_and_pruned_again(study, finished):
     shutil.rmtree(next(study.results.glob("runs/mini-A-*")))
     shutil.rmtree(next(study.results.glob("item_scores/mini-baseline-association-*")))
     old = {path: path.stat().st_mtime_ns for path in study.results.glob("item_scores/mini-A-*/step-*")}
-    assert job_counts(study.run()) == TABLES | {"fine_tune": 1, "score": 2}
+    assert job_counts(study.run()) == TABLES | {"prepare_training": 1, "fine_tune": 1, "score": 2}
     assert all(path.stat().st_mtime_ns > time for path, time in old.items())
     assert len(list(study.results.glob("runs/*/checkpoints/*"))) == 2
     assert study.tables() == finished.tables()

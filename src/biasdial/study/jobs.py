@@ -89,13 +89,17 @@ class Job:
         redone = (job for job in self.needs if job.area in ("runs", "scoring", "asking", "aggregation"))
         return not all(job.done for job in redone) or not all(job.folder.exists() for job in self.fills)
 
+    def reopen_if_outdated(self) -> None:
+        """Snakemake starts a job only if its marker is missing, so this comes before it looks."""
+        if self.marker.exists() and self._is_outdated():
+            self.marker.unlink(missing_ok=True)
+
     def _forget(self) -> None:
         if any(job.area == "runs" and job.result() is None for job in self.needs):
             for job in self.fills:  # scores of weights that are gone
                 remove(job.folder)
         if self._is_outdated():
             (self.folder / "result.json").unlink(missing_ok=True)
-            self.marker.unlink(missing_ok=True)
 
     @property
     def awaited(self) -> list[str]:

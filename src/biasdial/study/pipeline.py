@@ -68,6 +68,8 @@ class Pipeline:
         with _exit_on_mistake():
             grid = Grid(load_study(workflow.config_settings.configfiles, workflow.config_settings.config))
             results_folder.check_format(grid.results)
+        for job in grid.pending():
+            job.reopen_if_outdated()
         methods = {method.name for method in workflow.deployment_settings.deployment_method}
         cores = workflow.resource_settings.cores
         pipeline = cls(grid, cores if cores and cores < sys.maxsize else None, "CONDA" in methods)
