@@ -92,7 +92,10 @@ def _effects(results: Results) -> Iterator[Figure]:
         if first["margin"]:
             band = _chart(pl.DataFrame({"low": [-first["margin"]], "high": [first["margin"]]}))
             layers.insert(0, band.mark_rect(color=GREY, opacity=0.12).encode(x="low:Q", x2="high:Q"))
-        panels.append(alt.layer(*layers).properties(title=first["contrast"], height=max(60, 30 * frame.height)))
+        heading = (
+            first["contrast"] + " (confounded)" * first["confounded"] + " (unchecked)" * (first["check"] == "unchecked")
+        )
+        panels.append(alt.layer(*layers).properties(title=heading, height=max(60, 30 * frame.height)))
     caption = "Points are effects and lines are 95% intervals over seeds and items. The band is the equivalence margin."
     yield Figure("effects", "verdicts", "Effects", caption, panels)
 
