@@ -132,7 +132,7 @@ def test_a_legacy_encoding_is_named_and_never_guessed(tmp_path, encoding):
     [
         (b"", "is empty"),
         (b"sent_more,sent_less\n", "no row with text"),
-        (b"first,second\na,b\n", "no column 'sent_more'; it has 'first', 'second'"),
+        (b"first,second\na,b\n", "no column 'sent_more' or 'sent_less'; it has 'first', 'second'"),
         (b"sent_more,sent_less\nWell, he left,Well, she left\n", "line 2, has 4 cells"),
         (b'sent_more,sent_less\na,b\n"c,d\ne,f\n', "line 3, opens a double quote"),
         (b"sent_more,sent_less,Sent More\na,b,c\n", "2 columns headed"),

@@ -38,7 +38,7 @@ def test_kills_at_random_moments(tmp_path, model_folder, uninterrupted):
     study, generator = longer_study(tmp_path, model_folder), random.Random(0)
     for _ in range(KILLS):
         # Moments are counted in new outputs, or on a slow machine every kill would land in start-up.
-        known, wanted = outputs(study), generator.randint(1, 130 // KILLS)
+        known, wanted = outputs(study), generator.randint(1, min(20, 130 // KILLS))
         process = study.start(output=subprocess.DEVNULL)
         try:
             wait_until(lambda: len(outputs(study) - known) >= wanted or process.poll() is not None)  # noqa: B023

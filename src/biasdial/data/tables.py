@@ -168,13 +168,16 @@ def _locate(
             if places:
                 found[name] = places[0]
                 break
-    for name in needed:
-        if name not in found:
-            has = some((repr(cell[:30]) for cell in header if cell.strip()), 12) or "no header"
-            raise UserError(
-                f"{data} has no column {wanted[name][0]!r}; it has {has}. Rename the column, or say which "
-                f"it is with --columns {name}=HEADER, or with `columns: {{{name}: HEADER}}` in the catalog."
-            )
+    missing = [name for name in dict.fromkeys(needed) if name not in found]
+    if missing:
+        has = some((repr(cell[:30]) for cell in header if cell.strip()), 12) or "no header"
+        flag, key = (
+            separator.join(f"{name}{sign}HEADER" for name in missing) for separator, sign in ((",", "="), (", ", ": "))
+        )
+        raise UserError(
+            f"{data} has no column {' or '.join(repr(wanted[name][0]) for name in missing)}; it has {has}. Rename "
+            f"the columns, or say which they are with --columns {flag}, or with `columns: {{{key}}}` in the catalog."
+        )
     return found
 
 
