@@ -76,6 +76,14 @@ def test_edited_code_reruns_only_what_uses_it(study, edit, module, expected):
     assert study.would_run() == expected
 
 
+def test_deleted_tables_are_written_again_before_the_report(study, finished):
+    for name in ("scores.csv", "report.html"):
+        (study.results / name).unlink()
+    output = study.run()
+    assert output.index("(Rule: aggregate)") < output.index("localrule report:")
+    assert study.tables() == finished.tables()
+
+
 def test_an_edited_metric_rescores_nothing(study, edit):
     module = study.project / "src/biasdial/benchmarks/pairs.py"
     module.write_text(

@@ -20,7 +20,8 @@ rule aggregate:
 rule report:
     """Draw the charts and write the page."""
     input:
-        pipeline.grid.report.awaited,
+        # Even when done: Snakemake repeats the aggregate if a table is missing or its last run was killed.
+        ancient(pipeline.grid.aggregate.marker),
     output:
         pipeline.page,
         done=pipeline.grid.report.marker,
