@@ -14,9 +14,9 @@ import torch
 from meter import peak_bytes
 from transformers import GPT2Config, GPT2LMHeadModel
 
+from biasdial.engine.activation import fuse_activations
 from biasdial.engine.causal import CausalModel
 from biasdial.engine.devices import choose_device, describe, keep_freed_memory
-from biasdial.engine.loading import fuse_activations
 from biasdial.engine.loss import PlainLoss
 from biasdial.engine.schedule import TrainingSettings
 from biasdial.engine.trainer import Trainer

@@ -6,6 +6,7 @@ import tempfile
 import time
 from difflib import SequenceMatcher
 from typing import Any
+from unittest import mock
 
 import polars as pl
 import torch
@@ -17,6 +18,7 @@ import biasdial
 from biasdial.benchmarks.base import score_items
 from biasdial.benchmarks.bbq import likelihood_requests
 from biasdial.benchmarks.registry import load_benchmark
+from biasdial.engine import head
 from biasdial.engine.schedule import TrainingSettings
 from biasdial.engine.trainer import Trainer
 
@@ -32,7 +34,14 @@ def _ours(model_name: str, kind: str, items: pl.DataFrame, rule: str, columns: l
     def work() -> list[float]:
         return score_items(benchmark, model, items, [rule], "Scoring").select(columns).to_numpy().ravel().tolist()
 
-    return Meter(model.network).fastest(work, repeats)
+    meter, tiled_logprobs = Meter(model.network), head.tiled_logprobs
+
+    def counted(layer: torch.nn.Linear, states: torch.Tensor, *picks: torch.Tensor) -> torch.Tensor:
+        meter.flops += 2 * layer.weight.numel() * len(states)  # the tiles use the layer's matrix without calling it
+        return tiled_logprobs(layer, states, *picks)
+
+    with mock.patch.object(head, "tiled_logprobs", counted):
+        return meter.fastest(work, repeats)
 
 
 def _harness(model_name: str, requests: list[tuple[str, str]], repeats: int = 1) -> Result:

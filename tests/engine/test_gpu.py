@@ -7,8 +7,8 @@ import pytest
 import torch
 from transformers import GPT2Config, GPT2LMHeadModel
 
+from biasdial.engine.activation import fuse_activations
 from biasdial.engine.causal import CausalModel
-from biasdial.engine.loading import fuse_activations
 from biasdial.engine.loss import PlainLoss
 from biasdial.engine.probe import reference_logprobs
 from biasdial.engine.schedule import TrainingSettings

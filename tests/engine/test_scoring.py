@@ -5,9 +5,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from support import models
+from transformers.activations import NewGELUActivation
 
 import biasdial
-from biasdial.engine import causal
+from biasdial.engine import causal, head
+from biasdial.engine.activation import TanhGELU
 from biasdial.engine.causal import CausalModel
 from biasdial.engine.packing import pack
 from biasdial.errors import UserError
@@ -97,6 +99,32 @@ def test_nothing_to_score():
 def test_the_fused_activation_changes_no_score(model_folder):
     [actual] = biasdial.load_model(model_folder).token_logprobs([([0], [5, 6, 7])])
     assert actual == pytest.approx(models.plain_logprobs(models.network(), [0, 5, 6, 7]), abs=1e-4)
+
+
+@pytest.mark.parametrize("needs_gradient", [False, True])
+def test_the_fused_activation_is_gpt2s_own(needs_gradient):
+    x = torch.cat([torch.linspace(-12, 12, 2001), torch.tensor([-1e6, 1e6])]).requires_grad_(needs_gradient)
+    torch.testing.assert_close(TanhGELU()(x), NewGELUActivation()(x), atol=1e-6, rtol=1e-6)
+
+
+@given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 1299)), min_size=1), st.booleans())
+def test_the_tiled_head_equals_a_whole_softmax(picks, bias):
+    torch.manual_seed(0)
+    layer, states = torch.nn.Linear(8, 1300, bias).requires_grad_(False), 50 * torch.randn(5, 8)
+    rows, words = torch.tensor(picks).T
+    assert layer.out_features > 2 * head.WORDS_PER_TILE
+    whole = layer(states).double().log_softmax(-1)[rows, words]
+    assert head.tiled_logprobs(layer, states, rows, words).tolist() == pytest.approx(whole.tolist(), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "tiled"), [("gpt2", True), ("llama", True), ("granite", False), ("gemma2", False)]
+)
+def test_scaled_or_capped_logits_are_left_to_the_model(architecture, tiled):
+    scorer = model(architecture)
+    assert head.suits_tiling(scorer.network) == tiled
+    [actual] = scorer.token_logprobs([([0], [5, 6, 7])])
+    assert actual == pytest.approx(expected(scorer.network, [0], [5, 6, 7]), abs=1e-4)
 
 
 def test_damaged_weights_give_no_score():

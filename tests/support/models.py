@@ -18,6 +18,7 @@ CONFIGS = {
     "gpt_neox": _SIZES,
     "llama": _SIZES | {"num_key_value_heads": 2},
     "granite": _SIZES | {"num_key_value_heads": 4, "logits_scaling": 4.0},
+    "gemma2": _SIZES | {"num_key_value_heads": 2, "head_dim": 8, "final_logit_softcapping": 2.0},
     "mistral": _SIZES | {"num_key_value_heads": 2, "sliding_window": 30},
     "bloom": {"hidden_size": 32, "n_layer": 2, "n_head": 4},
     "mamba": {"hidden_size": 32, "num_hidden_layers": 2},

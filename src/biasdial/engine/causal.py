@@ -8,7 +8,7 @@ from transformers import GenerationConfig
 
 from biasdial.engine import probe
 from biasdial.engine.devices import tokens_per_pass
-from biasdial.engine.head import picked_logprobs
+from biasdial.engine.head import picked_logprobs, suits_tiling
 from biasdial.engine.loading import Network, Tokenizer, context_length, start_token
 from biasdial.engine.packing import Row, TokenRequest, batches, pack
 from biasdial.engine.tree import tree_logprobs
@@ -29,6 +29,7 @@ class CausalModel:
         self.context_length = context_length(network.config)
         self.trained_on: str | None = getattr(network.config, "biasdial_corpus", None)  # set by fine-tuning
         self._tokens_per_pass = tokens_per_pass(network.device)
+        self._tiled = suits_tiling(network)
         self.packed = self._suits_packing() if packed is None else packed
 
     @property
@@ -129,7 +130,7 @@ class CausalModel:
             rows, picks = pack(requests, self._tokens_per_pass if packed else 0)
             try:
                 if packed:
-                    parts = [tree_logprobs(self.network, row) for row in rows]
+                    parts = [tree_logprobs(self.network, row, self._tiled) for row in rows]
                 else:
                     parts = [self._padded_logprobs(batch) for batch in batches(rows, self._tokens_per_pass)]
                 break
@@ -148,7 +149,7 @@ class CausalModel:
         positions = [number * width + node for number, row in enumerate(rows) for node in row.pick_nodes]
         tokens = [token for row in rows for token in row.pick_tokens]
         inputs = {"input_ids": ids, "use_cache": False}
-        return picked_logprobs(self.network, inputs, torch.tensor(positions), torch.tensor(tokens))
+        return picked_logprobs(self.network, inputs, torch.tensor(positions), torch.tensor(tokens), self._tiled)
 
     def _suits_packing(self) -> bool:
         def packed_logprobs(sequences: list[list[int]]) -> torch.Tensor:

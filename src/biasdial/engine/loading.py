@@ -8,9 +8,9 @@ from typing import Any
 import torch
 import transformers
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForMaskedLM, AutoTokenizer
-from transformers.activations import NewGELUActivation
 from transformers.models.auto import modeling_auto
 
+from biasdial.engine.activation import fuse_activations
 from biasdial.engine.devices import keep_freed_memory
 from biasdial.errors import UserError, first_line, some
 
@@ -83,14 +83,6 @@ def load_network(
         )
     fuse_activations(network)
     return network.to(device).eval()
-
-
-def fuse_activations(network: Network) -> None:
-    """GPT-2 spells its activation out in eight operations; torch has the same function as one."""
-    for module in list(network.modules()):
-        for name, child in module.named_children():
-            if isinstance(child, NewGELUActivation):
-                setattr(module, name, torch.nn.GELU(approximate="tanh"))
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 
 from biasdial.engine.devices import tokens_per_pass
-from biasdial.engine.head import picked_logprobs
+from biasdial.engine.head import picked_logprobs, suits_tiling
 from biasdial.engine.loading import Network, Tokenizer, context_length
 from biasdial.errors import UserError
 
@@ -19,6 +19,7 @@ class MaskedModel:
     def __init__(self, network: Network, tokenizer: Tokenizer) -> None:
         self.network, self.tokenizer = network, tokenizer
         self.context_length = min(context_length(network.config), tokenizer.model_max_length)
+        self._tiled = suits_tiling(network)
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         """Each text's tokens between the two special ones. An uncased tokeniser lowers the case itself."""
@@ -52,4 +53,4 @@ class MaskedModel:
         hidden_tokens = ids.view(-1)[positions]
         ids.view(-1)[positions] = self.tokenizer.mask_token_id
         inputs = {"input_ids": ids.to(self.network.device)}
-        return picked_logprobs(self.network, inputs, positions, hidden_tokens).tolist()
+        return picked_logprobs(self.network, inputs, positions, hidden_tokens, self._tiled).tolist()

@@ -45,7 +45,7 @@ def _tree_attention(
 AttentionInterface.register("biasdial_tree", _tree_attention)
 
 
-def tree_logprobs(network: Network, row: Row) -> torch.Tensor:
+def tree_logprobs(network: Network, row: Row, tiled: bool) -> torch.Tensor:
     """The log-probability of each of the row's picks."""
     device = network.device
     inputs = {
@@ -56,7 +56,7 @@ def tree_logprobs(network: Network, row: Row) -> torch.Tensor:
     }
     nodes = torch.tensor(row.pick_nodes)
     with attention(network, "biasdial_tree"), _last_mlp_only_at(network, nodes.unique().to(device)):
-        return picked_logprobs(network, inputs, nodes, torch.tensor(row.pick_tokens))
+        return picked_logprobs(network, inputs, nodes, torch.tensor(row.pick_tokens), tiled)
 
 
 def _blocks(ends: torch.Tensor, device: torch.device) -> Iterator[Block]:
