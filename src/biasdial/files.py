@@ -23,6 +23,14 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
+def discard(path: Path) -> None:
+    """Remove a folder under another name, so that an interruption never leaves half of it looking whole."""
+    doomed = path.with_name(f"removing-{path.name}")
+    remove(doomed)
+    if path.exists():
+        remove(path.rename(doomed))
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a temporary name for a file or folder, which becomes `path` if the block succeeds."""

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from biasdial.files import remove, size_on_disk
+from biasdial.files import discard, size_on_disk
 from biasdial.progress import size
 from biasdial.study import results_folder
 from biasdial.study.grid import Grid
@@ -22,8 +22,5 @@ def main(arguments: Namespace) -> None:
             total += (count := size_on_disk(folder))
             print(f"{size(count):>10}  {folder.relative_to(grid.results)}")
             if not arguments.dry_run:
-                # Renamed first, so that an interrupted removal never leaves a job that looks done.
-                doomed = folder.with_name(f"removing-{folder.name}")
-                remove(doomed)
-                remove(folder.rename(doomed))
+                discard(folder)
     print(f"{'Would remove' if arguments.dry_run else 'Removed'} {len(folders)} folders, {size(total)}.")

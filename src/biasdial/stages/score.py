@@ -12,7 +12,7 @@ from biasdial.engine.loading import load_network
 from biasdial.engine.masked import MaskedModel
 from biasdial.engine.models import load_model
 from biasdial.errors import UserError, some
-from biasdial.files import read_json, remove, write_json
+from biasdial.files import discard, read_json, write_json
 from biasdial.progress import Progress
 from biasdial.stages.machine import own_device, ran_on
 from biasdial.stages.scoring_tasks import outcome, score_task, step_file
@@ -95,8 +95,4 @@ def _continue_prompts(model: CausalModel, task: dict[str, Any], step: int) -> No
 def _prune(checkpoints: dict[int, Path], keep: str) -> None:
     for step, checkpoint in checkpoints.items():
         if keep == "none" or (keep == "final" and step < max(checkpoints)):
-            doomed = checkpoint.with_name(f".partial-{checkpoint.name}")
-            if checkpoint.exists():
-                remove(doomed)
-                checkpoint.rename(doomed)  # first, so that half a checkpoint is never taken for a whole one
-            remove(doomed)
+            discard(checkpoint)
