@@ -15,7 +15,7 @@ from biasdial.progress import log_to
 
 log = logging.getLogger(__name__)
 
-STUDY_HELP = "a preset (demo, quick, dose) or a YAML file; without one, the full study"
+STUDY_HELP = "a preset (demo, quick, dose, findings) or a YAML file; without one, the full study"
 
 
 def _count(text: str) -> int:

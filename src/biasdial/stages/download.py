@@ -10,6 +10,7 @@ from biasdial.errors import UserError
 _REAL_DATA_PRESETS = {
     "quick": ("bug_balanced_2021", "bug_gold", "crows", "bbq"),
     "dose": ("bug_balanced_2021", "bug_gold", "crows", "bbq", "winobias"),
+    "findings": ("bug_balanced_2021", "bug_gold", "crows", "bbq", "winobias"),
 }
 
 
