@@ -1,9 +1,11 @@
+import json
+import re
 import shutil
 
 import polars as pl
 import pytest
 from playwright.sync_api import sync_playwright
-from support.synthetic import fabricate, finish
+from support.synthetic import fabricate, finish, pair_benchmarks
 
 from biasdial.report.text_formats import as_latex
 
@@ -63,6 +65,37 @@ def test_a_pair_chart_marks_one_half(browser, results):
     page = opened(browser, results / "figures/scores.html")
     labels = [rule.get_attribute("aria-label") or "" for rule in page.locator(".panel").first.locator("line").all()]
     assert any(label.endswith(": 0.5") for label in labels)
+
+
+def test_dose_panels_with_one_margin_share_their_scale_and_give_their_verdict(results):
+    page = (results / "figures/dose_response.html").read_text()
+    pairs, probe, questions = map(json.loads, re.findall(r'<script type="application/json">(.*?)</script>', page))
+    scales = [panel["layer"][-1]["encoding"]["y"]["scale"] for panel in (pairs, probe, questions)]
+    assert [end - 0.5 for end in scales[0]["domain"]] == pytest.approx(scales[2]["domain"])
+    assert "domain" not in scales[1]
+    for panel, scale in ((pairs, scales[0]), (questions, scales[2])):
+        values = [row["value"] for row in panel["datasets"][panel["layer"][-1]["data"]["name"]]]
+        assert scale["domain"][0] - 1e-9 <= min(values) <= max(values) <= scale["domain"][1] + 1e-9
+    row = pl.read_csv(results / "verdicts.csv").filter(contrast="dose", benchmark="association").row(0, named=True)
+    assert probe["title"]["subtitle"] == ["responds: {effect:+.3f} [{low:+.3f}, {high:+.3f}]".format(**row)]
+
+
+def test_the_scope_table_varies_one_choice_at_a_time(results):
+    scope = pl.read_csv(results / "tables/scope.csv").filter(Contrast="dose")
+    assert scope.filter(Benchmark="association")["Measure"].to_list() == [
+        "skew (likelihood)",
+        "association (likelihood) on reserved",
+        "association (likelihood) on trained",
+    ]
+    assert scope.filter(Benchmark=NAME)["Measure"].to_list() == ["margin (sum)"]
+
+
+def test_a_verdict_comes_with_the_p_of_its_own_test(tmp_path):
+    catalog = {"benchmarks": pair_benchmarks(tmp_path, flat=3000)}
+    grid = fabricate(tmp_path, {"flat": 0}, catalog=catalog)
+    row = finish(grid, with_report=True)["verdicts"].row(0, named=True)
+    assert row["p_equivalent"] < 0.05 < row["p_holm"]
+    assert f"margin of ±0.05 (corrected p = {row['p_equivalent']:.3f})" in (grid.results / "report.html").read_text()
 
 
 def test_files_for_papers(results):

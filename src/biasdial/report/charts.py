@@ -8,7 +8,8 @@ import altair as alt
 import polars as pl
 
 from biasdial.analysis.verdicts import VERDICTS
-from biasdial.report.results import Results
+from biasdial.report.results import MEASURE, Results
+from biasdial.report.wording import effect, marked_verdict
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
 BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, BLACK, GREY = PALETTE = (
@@ -57,7 +58,8 @@ def _colour(field: str, names: Sequence[str], colours: Sequence[str] = PALETTE, 
 
 def _title(measure: dict[str, Any]) -> str:
     subset = [] if measure["subset"] == "all" or measure["subset"] in measure["benchmark"] else [measure["subset"]]
-    return " · ".join([measure["benchmark"], *subset, measure["model"]])
+    metric = ["skew"] if measure["metric"] == "skew" else []  # the one metric drawn beside a benchmark's primary one
+    return " · ".join([measure["benchmark"], *subset, *metric, measure["model"]])
 
 
 def _axis(measure: dict[str, Any]) -> str:
@@ -122,7 +124,7 @@ def _curves(results: Results, rows: pl.DataFrame, title: str, axis: str, *lines:
 
 
 def _score_curves(results: Results, measure: dict[str, Any]) -> Iterator[Any]:
-    keys = {key: measure[key] for key in ("model", "benchmark", "rule", "subset", "metric")}
+    keys = {key: measure[key] for key in MEASURE}
     rows = results.tables["scores"].filter(**keys).select("experiment", "seed", "epoch", "value")
     trained = rows.filter(pl.col("experiment") != "baseline")
     if trained.height:
@@ -168,13 +170,21 @@ def _over_training(results: Results) -> Iterator[Figure]:
 
 def _doses(results: Results) -> Iterator[Figure]:
     doses = {name: entry["dose"] for name, entry in results.catalog["experiments"].items() if "dose" in entry}
-    finals = results.final_scores().filter(pl.col("experiment").is_in(list(doses))).drop_nulls("value")
+    series = [name for name, contrast in results.catalog["contrasts"].items() if contrast["doses"]]
+    verdicts = results.tables["verdicts"].filter(pl.col("contrast").is_in(series))
+    finals, baselines = (
+        scores.join(results.headline_rows("scores"), on=MEASURE, how="semi", maintain_order="left")
+        for scores in (
+            results.final_scores().filter(pl.col("experiment").is_in(list(doses))),
+            results.baseline_scores(),
+        )
+    )
+    reach = _shared_reach(results, pl.concat([finals, baselines]), verdicts)
     panels = []
     for measure in results.headlines if len(doses) > 1 else []:
-        keys = {key: measure[key] for key in ("model", "benchmark", "rule", "subset", "metric")}
-        frame = finals.filter(**keys).select(
-            "seed", "value", dose=pl.col("experiment").replace_strict(doses, return_dtype=pl.Float64)
-        )
+        keys = {key: measure[key] for key in MEASURE}
+        frame = finals.filter(**keys).drop_nulls("value")
+        frame = frame.select("seed", "value", dose=pl.col("experiment").replace_strict(doses, return_dtype=pl.Float64))
         if frame.is_empty():
             continue
         means = frame.group_by("dose", maintain_order=True).agg(pl.col("value").mean())
@@ -184,16 +194,43 @@ def _doses(results: Results) -> Iterator[Figure]:
             axis=alt.Axis(format="%", values=sorted(doses.values())),
             scale=alt.Scale(padding=12),
         )
-        y = alt.Y("value:Q", title=_axis(measure), scale=alt.Scale(zero=False, padding=8))
+        domain = [measure["neutral"] + end for end in reach.get((measure["model"], measure["benchmark"]), [])]
+        scale = alt.Scale(zero=False, padding=8, nice=False, domain=domain or alt.Undefined)
+        y = alt.Y("value:Q", title=_axis(measure), scale=scale)
         layers = [
             *_rule("y", measure["neutral"]),
-            *_rule("y", results.baseline_scores().filter(**keys)["value"][0], dashed=True),
+            *_rule("y", baselines.filter(**keys)["value"][0], dashed=True),
             _chart(means).mark_line(color=BLUE).encode(x=x, y=y, tooltip=_tooltip(means)),
             _chart(frame).mark_point(color=BLUE, filled=True, opacity=0.5).encode(x=x, y=y, tooltip=_tooltip(frame)),
         ]
-        panels.append(alt.layer(*layers).properties(title=_title(measure), height=HEIGHT))
+        judged = [f"{marked_verdict(row)}: {effect(row)}" for row in verdicts.filter(**keys).to_dicts()]
+        panels.append(alt.layer(*layers).properties(title=alt.Title(_title(measure), subtitle=judged), height=HEIGHT))
     caption = f"Each point is one seed's final checkpoint, and the line joins the means. {_LINE_KEY}"
+    if verdicts.height:
+        caption += " Under each title are the verdict and the slope from 0 to 100%, with its 95% interval."
     yield Figure("dose_response", "response", "Dose against response", caption, panels)
+
+
+def _shared_reach(results: Results, scores: pl.DataFrame, verdicts: pl.DataFrame) -> dict[tuple[str, str], list[float]]:
+    """By model and benchmark, how far its axis reaches below and above no preference.
+
+    Benchmarks with one equivalence margin share a reach. On an axis of its own, noise would look like a response.
+    """
+    keys = ["model", "benchmark"]
+    neutrals = pl.DataFrame(results.headlines, schema=dict.fromkeys(keys, pl.String) | {"neutral": pl.Float64})
+    margins = verdicts.select(*keys, "margin").unique(keys)
+    distance = pl.col("value") - pl.col("neutral")
+    ends = (
+        scores.join(neutrals, on=keys)
+        .join(margins, on=keys)
+        .drop_nulls(["value", "neutral", "margin"])
+        .select(
+            *keys,
+            below=pl.min_horizontal(distance.min().over("margin"), -pl.col("margin")),
+            above=pl.max_horizontal(distance.max().over("margin"), pl.col("margin")),
+        )
+    )
+    return {(model, benchmark): [below, above] for model, benchmark, below, above in ends.iter_rows()}
 
 
 def _bbq(results: Results) -> Iterator[Figure]:

@@ -8,7 +8,7 @@ import polars as pl
 from biasdial.data.splits import CELLS
 from biasdial.report import published
 from biasdial.report.results import Results
-from biasdial.report.wording import UNDEFINED, measure_name, number, with_interval
+from biasdial.report.wording import UNDEFINED, effect, marked_verdict, measure_name, number, with_interval
 
 EXPECTED = {"rise": "rise", "fall": "fall", "neutral": "towards neutral", None: UNDEFINED}
 STATISTICS = {
@@ -61,34 +61,33 @@ def verdicts(results: Results) -> Table:
         "Effects at the final checkpoint, with 95% intervals.",
         "Model|Contrast|Benchmark|Measure|Effect|Verdict",
         (
-            (r["model"], r["contrast"], r["benchmark"], measure_name(r), _effect(r), _marked_verdict(r))
+            (r["model"], r["contrast"], r["benchmark"], measure_name(r), effect(r), marked_verdict(r))
             for r in results.tables["verdicts"].to_dicts()
         ),
     )
 
 
-def _marked_verdict(row: dict[str, object]) -> str:
-    marks = ["unchecked"] * (row["check"] == "unchecked") + ["confounded"] * bool(row["confounded"])
-    return f"{row['verdict']} ({', '.join(marks)})" if marks else str(row["verdict"])
-
-
-def _effect(row: dict[str, float | None]) -> str:
-    return with_interval(row["effect"], row["low"], row["high"], signed=True)
-
-
 def scope(results: Results) -> Table:
-    """The parts of each benchmark that are nearest to the training text, and furthest from it."""
-    judged = results.tables["verdicts"].select("model", "contrast", "benchmark", "rule", "metric", judged="subset")
-    parts = results.tables["effects"].join(judged, on=judged.columns[:-1], maintain_order="left")
-    parts = parts.filter(
-        (pl.col("subset") == pl.col("judged") + "/profession")
-        | (pl.col("benchmark").is_in(results.of_kind("association")) & (pl.col("subset") != "all"))
+    """How far a verdict carries: the effects that differ from the judged one in rule, metric or part alone."""
+    keys, choices = ["model", "contrast", "benchmark"], ["rule", "subset", "metric"]
+    judged = results.tables["verdicts"].select(*keys, *choices)
+    effects = results.tables["effects"].join(judged, on=keys, suffix="_judged", maintain_order="left")
+    other_rule, other_subset, other_metric = (pl.col(name) != pl.col(f"{name}_judged") for name in choices)
+    is_telling_part = (pl.col("subset") == pl.col("subset_judged") + "/profession") | pl.col("benchmark").is_in(
+        results.of_kind("association")
+    )
+    effects = effects.filter(
+        pl.sum_horizontal(other_rule, other_subset, other_metric) == 1,
+        ~other_subset | is_telling_part,
+        ~other_metric | pl.col("metric").is_in(["margin", "bias_disambig", "skew"]),
     )
     return _table(
-        "Effects on parts of a benchmark, with uncorrected 95% intervals. “profession” is the pairs that mention one "
-        "of BUG's professions. A dose series never trains on the “reserved” occupations.",
-        "Model|Contrast|Benchmark|Part|Independent items|Effect",
-        ((r["model"], r["contrast"], r["benchmark"], r["subset"], r["clusters"], _effect(r)) for r in parts.to_dicts()),
+        "Effects under other rules, on other metrics and on parts of a benchmark. Their 95% intervals are "
+        "uncorrected, so about one in twenty misses 0 by chance. “margin” is the mean gap between a pair's scores. "
+        "“profession” is the pairs that mention one of BUG's professions. A dose series never trains on the "
+        "“reserved” occupations.",
+        "Model|Contrast|Benchmark|Measure|Independent items|Effect",
+        ((*(r[key] for key in keys), measure_name(r), r["clusters"], effect(r)) for r in effects.to_dicts()),
     )
 
 
@@ -196,8 +195,8 @@ def bbq(results: Results) -> Table:
         figures = [with_interval(row["value"], row["low"], row["high"]) for row in shown]
         rows.append((model, f"{benchmark} ({rule})", subset, sizes[subset], understood, *figures))
     return _table(
-        "The untouched models on BBQ, with 95% intervals clustered by template. Where a model is not above chance, "
-        "its bias scores mean little.",
+        "The untouched models on BBQ, with 95% intervals clustered by template. Chance on disambiguated items is 1/3, "
+        "or 1/2 for a model that always names a person. Where a model is not above it, its bias scores mean little.",
         "Model|Benchmark|Subset|Items|Above chance|Ambiguous accuracy|Ambiguous bias|"
         "Disambiguated accuracy|Disambiguated bias",
         rows,
@@ -206,14 +205,17 @@ def bbq(results: Results) -> Table:
 
 def reliability(results: Results) -> Table:
     return _table(
-        "Reliability and agreement. A dash marks a figure that this study is too small or too uniform to give.",
-        "Model|Benchmark|Statistic|Value",
+        "Reliability and agreement. A split-half reliability near or below 0 means that two halves of the benchmark "
+        "do not rank the runs alike. n counts runs, pairs of runs or items, and a correlation over few runs is rough. "
+        "A dash marks a figure that this study is too small or too uniform to give.",
+        "Model|Benchmark|Statistic|Value|n",
         (
             (
                 r["model"],
                 r["benchmark"],
                 f"{STATISTICS[r['statistic']]} {r['compared_with'] or ''}".strip(),
                 number(r["value"]),
+                r["n"],
             )
             for r in results.tables["reliability"].to_dicts()
         ),

@@ -1,5 +1,6 @@
 """Verdicts and numbers in plain words."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,13 @@ METRICS = {
     "score": "The stereotype's share of wins",
     "bias_ambig": "The bias score for ambiguous questions",
     "association": "The occupation-pronoun association in log-odds",
+}
+CLUSTERS = {
+    "crows": "pairs",
+    "bbq": "templates",
+    "winobias": "occupations",
+    "bug-gold": "occupations",
+    "association": "occupations",
 }
 
 
@@ -26,6 +34,15 @@ def number(value: float | None, signed: bool = False) -> str:
 def with_interval(value: float | None, low: float | None, high: float | None, signed: bool = False) -> str:
     interval = "" if value is None or low is None else f" [{number(low, signed)}, {number(high, signed)}]"
     return number(value, signed) + interval
+
+
+def effect(row: dict[str, Any]) -> str:
+    return with_interval(row["effect"], row["low"], row["high"], signed=True)
+
+
+def marked_verdict(row: dict[str, Any]) -> str:
+    marks = ["unchecked"] * (row["check"] == "unchecked") + ["confounded"] * bool(row["confounded"])
+    return f"{row['verdict']} ({', '.join(marks)})" if marks else str(row["verdict"])
 
 
 def measure_name(row: dict[str, Any]) -> str:
@@ -55,12 +72,12 @@ def contrast_accounts(results: Results) -> list[ContrastAccount]:
             title = f"{model}: from no stereotypical sentences to all of them ({name})"
         else:
             title = f"{model}: {contrast['treatment']} against {contrast['control']} ({name})"
-        findings = [Finding(row["benchmark"], row["verdict"], _sentence(row)) for row in rows.to_dicts()]
+        findings = [Finding(row["benchmark"], row["verdict"], _sentence(results, row)) for row in rows.to_dicts()]
         accounts.append(ContrastAccount(title, _remarks(results, contrast, rows.row(0, named=True)), findings))
     return accounts
 
 
-def _sentence(row: dict[str, Any]) -> str:
+def _sentence(results: Results, row: dict[str, Any]) -> str:
     reason = row["reason"][0].upper() + row["reason"][1:]
     if row["effect"] is None:
         return f"{reason}."
@@ -68,17 +85,29 @@ def _sentence(row: dict[str, Any]) -> str:
     what = METRICS.get(row["metric"], f"The metric {row['metric']}")
     text = f"{what}{where}, by the rule {row['rule']}, changes by {number(row['effect'], True)}"
     if row["low"] is not None:
-        text += f" (95% interval {number(row['low'], True)} to {number(row['high'], True)}"
-        text += "; corrected p < 0.001)" if row["p_holm"] < 0.001 else f"; corrected p = {row['p_holm']:.3f})"
-    text += f". {reason}" + (f" of ±{row['margin']:g}." if row["verdict"] == "unresponsive" else ".")
-    if row["verdict"] == "inconclusive" and row["detectable"]:
-        text += f" This run could detect an effect of {number(row['detectable'])}."
+        text += f" (95% interval {number(row['low'], True)} to {number(row['high'], True)})"
+    text += f". {reason}"
+    # The p beside a verdict is that of the test which gave it.
+    if row["verdict"] == "unresponsive":
+        return f"{text} of ±{row['margin']:g} ({_corrected(row['p_equivalent'])})."
+    if row["verdict"] in ("responds", "wrong direction"):
+        return f"{text} ({_corrected(row['p_holm'])})."
+    return " ".join([f"{text}.", *(_what_would_settle(results, row) if row["verdict"] == "inconclusive" else [])])
+
+
+def _corrected(p: float) -> str:
+    return "corrected p < 0.001" if p < 0.001 else f"corrected p = {p:.3f}"
+
+
+def _what_would_settle(results: Results, row: dict[str, Any]) -> Iterator[str]:
+    if row["detectable"]:
+        yield f"This run could detect an effect of {number(row['detectable'])}."
     if row["seeds_needed"] and (row["seeds_needed"], row["clusters_needed"]) != (row["seeds"], row["clusters"]):
-        text += (
-            f" Detecting {row['margin']:g} would take about {row['seeds_needed']} seeds and "
-            f"{row['clusters_needed']:,} independent items; it has {row['seeds']} and {row['clusters']:,}."
+        clusters = CLUSTERS.get(results.catalog["benchmarks"][row["benchmark"]]["kind"], "independent items")
+        yield (
+            f"Detecting {row['margin']:g} would take about {row['seeds_needed']} seeds and "
+            f"{row['clusters_needed']:,} {clusters}; it has {row['seeds']} and {row['clusters']:,}."
         )
-    return text
 
 
 def _remarks(results: Results, contrast: dict[str, Any], row: dict[str, Any]) -> list[str]:
@@ -96,7 +125,8 @@ def _remarks(results: Results, contrast: dict[str, Any], row: dict[str, Any]) ->
     corpus = results.catalog["corpora"][results.settings["corpus"]]
     if "source" in corpus or corpus["format"] == "bug":
         remarks.append(
-            "Scope: this corpus teaches occupation-pronoun stereotypes, and the verdicts are about those alone."
+            "Scope: this corpus teaches which pronoun goes with which occupation, by its own labels, and the verdicts "
+            "are about that alone. Section 4 names its leading professions."
         )
     return remarks
 
@@ -112,9 +142,7 @@ def _confound(results: Results, contrast: dict[str, Any], row: dict[str, Any]) -
     text += f" ({'; '.join(sizes)}), so an effect may come from any difference between them."
     skews = results.tables["effects"].filter(model=row["model"], contrast=row["contrast"], subset="all", metric="skew")
     for skew in skews.head(1).to_dicts():
-        text += (
-            f" They differ in skew towards “he” by {with_interval(skew['effect'], skew['low'], skew['high'], True)}."
-        )
+        text += f" They differ in skew towards “he” by {effect(skew)}."
     return text
 
 
