@@ -1,5 +1,6 @@
 """What the rest of a study will cost, from a short measurement on this device."""
 
+import math
 import subprocess
 import sys
 import tempfile
@@ -39,8 +40,10 @@ class Cost:
     training_seconds: float = 0
     scoring_seconds: float = 0
     other_seconds: float = REPORT_SECONDS
+    longest_run_seconds: float = 0
     lasting_bytes: int = REPORT_BYTES
     peak_bytes: int = 0
+    interrupted_peak_bytes: int = 0
 
     @property
     def seconds(self) -> float:
@@ -61,9 +64,12 @@ def forecast(grid: Grid) -> Cost:
             schedule = meter.add_training(unit, cost, runs, start_up) if unit.run else None
             meter.add_scoring(unit, schedule, cost)
             cost.scoring_seconds += start_up
-    lasting, peak = checkpoint_bytes(runs, grid.study.keep_checkpoints)
     cost.other_seconds += start_up if runs else 0
-    cost.lasting_bytes, cost.peak_bytes = cost.lasting_bytes + lasting, cost.lasting_bytes + peak
+    keep, interval = grid.study.keep_checkpoints, 60 * grid.study.save_state_minutes
+    lasting, peak = checkpoint_bytes(runs, keep, cost.longest_run_seconds / interval if interval else math.inf)
+    cost.peak_bytes = cost.lasting_bytes + peak
+    cost.interrupted_peak_bytes = cost.lasting_bytes + checkpoint_bytes(runs, keep)[1]
+    cost.lasting_bytes += lasting
     return cost
 
 
@@ -102,10 +108,10 @@ class _Meter:
         evaluated = sampled + sum(len(sentence) - 1 for sentence in tokens.heldout)
         checkpoints = len(schedule.checkpoints())
         cost.tokens += per_epoch * settings.epochs
-        cost.training_seconds += start_up + self.loading + per_epoch * settings.epochs * self.rates["train"]
-        cost.training_seconds += (checkpoints + 1) * evaluated * self.rates["evaluate"] + checkpoints * self.rates[
-            "save"
-        ]
+        seconds = per_epoch * settings.epochs * self.rates["train"] + checkpoints * self.rates["save"]
+        seconds += (checkpoints + 1) * evaluated * self.rates["evaluate"]
+        cost.training_seconds += start_up + self.loading + seconds
+        cost.longest_run_seconds = max(cost.longest_run_seconds, seconds)
         runs.append((self.model.network.num_parameters(), checkpoints))
         return schedule
 

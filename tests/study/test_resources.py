@@ -83,6 +83,11 @@ def test_disk_by_hand():
     ]
 
 
+def test_a_short_run_needs_no_room_for_saved_state():
+    peaks = [checkpoint_bytes([(100, 5)], "none", saves)[1] for saves in (0.9, 1.5, 2, 30)]
+    assert peaks == [2000, 3200, 4400, 4400]
+
+
 def test_a_study_that_cannot_fit_stops_before_training(tmp_path, model_folder, monkeypatch):
     for part in ("train", "heldout"):
         pl.DataFrame({"text": ["He left."]}).write_parquet(tmp_path / f"{part}.parquet")

@@ -47,6 +47,8 @@ def main(arguments: Namespace) -> None:
         print("Hosted models are not in these times, and were not called.")
     used, free = size_on_disk(grid.results), shutil.disk_usage(grid.results).free
     lasting, peak = size(used + cost.lasting_bytes), size(used + cost.peak_bytes)
-    print(f"Disk: {lasting} at the end and {peak} at the peak; {size(free)} is free")
-    if cost.peak_bytes > free:
+    worst = size(used + cost.interrupted_peak_bytes)
+    allowance = "" if worst == peak else f", or up to {worst} if training is interrupted"
+    print(f"Disk: {lasting} at the end and {peak} at the peak{allowance}; {size(free)} is free")
+    if cost.interrupted_peak_bytes > free:
         raise UserError("The study does not fit on this disk. Lower keep_checkpoints, or move `results`.")

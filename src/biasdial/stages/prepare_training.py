@@ -1,6 +1,7 @@
 """The gate before training: tokenise every split, and find now what would otherwise fail hours later."""
 
 import logging
+import math
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -41,12 +42,16 @@ def prepare_training(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
     return {"peak_bytes": peak}
 
 
-def checkpoint_bytes(runs: Sequence[tuple[int, int]], keep: str) -> tuple[int, int]:
-    """What stays on disk, and the peak while one run is in hand, from each run's parameters and checkpoints."""
+def checkpoint_bytes(runs: Sequence[tuple[int, int]], keep: str, saves: float = math.inf) -> tuple[int, int]:
+    """What stays on disk, and the peak while one run is in hand, from each run's parameters and checkpoints.
+
+    A run that is long enough, or is interrupted, `saves` its state.
+    """
     kept = [{"all": count, "final": 1, "none": 0}[keep] for _, count in runs]
     lasting = sum(4 * parameters * stay for (parameters, _), stay in zip(runs, kept, strict=True))
     # The state to resume from is three times the weights, and stands twice while it is replaced.
-    passing = [4 * parameters * (count - stay + 6) for (parameters, count), stay in zip(runs, kept, strict=True)]
+    state = 3 * int(min(saves, 2))
+    passing = [4 * parameters * (count - stay + state) for (parameters, count), stay in zip(runs, kept, strict=True)]
     return lasting, lasting + max(passing, default=0)
 
 
