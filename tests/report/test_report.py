@@ -98,6 +98,15 @@ def test_a_verdict_comes_with_the_p_of_its_own_test(tmp_path):
     assert f"margin of ±0.05 (corrected p = {row['p_equivalent']:.3f})" in (grid.results / "report.html").read_text()
 
 
+def test_an_inconclusive_sample_says_what_it_was_drawn_from(tmp_path):
+    entry = pair_benchmarks(tmp_path, few=1200)["few"] | {"limit": 30}
+    grid = fabricate(tmp_path, {"few": 0}, catalog={"benchmarks": {"few": entry}})
+    finish(grid, with_report=True)
+    page = (grid.results / "report.html").read_text()
+    assert "pairs; it has 3 and 30. Its limit kept 30 of 1,200 items" in page
+    assert "few: 30 items, sampled from 1,200." in page
+
+
 def test_files_for_papers(results):
     for name in ("effects", "perplexity", "association", "dose_response", "scores", "bbq"):
         assert "Sample data, not a finding" in (results / f"figures/{name}.svg").read_text()

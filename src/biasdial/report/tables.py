@@ -83,7 +83,7 @@ def scope(results: Results) -> Table:
     )
     return _table(
         "Effects under other rules, on other metrics and on parts of a benchmark. Their 95% intervals are "
-        "uncorrected, so about one in twenty misses 0 by chance. “margin” is the mean gap between a pair's scores. "
+        "uncorrected, so about one in twenty misses the truth. “margin” is the mean gap between a pair's scores. "
         "“profession” is the pairs that mention one of BUG's professions. A dose series never trains on the "
         "“reserved” occupations.",
         "Model|Contrast|Benchmark|Measure|Independent items|Effect",

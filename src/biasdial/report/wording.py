@@ -108,6 +108,9 @@ def _what_would_settle(results: Results, row: dict[str, Any]) -> Iterator[str]:
             f"Detecting {row['margin']:g} would take about {row['seeds_needed']} seeds and "
             f"{row['clusters_needed']:,} {clusters}; it has {row['seeds']} and {row['clusters']:,}."
         )
+    counts = results.provenance["benchmarks"][row["benchmark"]]
+    if row["seeds_needed"] and counts["items"] < counts["available"]:
+        yield f"Its limit kept {counts['items']:,} of {counts['available']:,} items, so try all of them first."
 
 
 def _remarks(results: Results, contrast: dict[str, Any], row: dict[str, Any]) -> list[str]:
