@@ -24,6 +24,7 @@ from biasdial.engine.trainer import Trainer
 
 Result = dict[str, Any]
 PEER_BATCH_SIZES = (1, 4, 8, 16, 32, 64)
+SHORT_WORK_BATCH_SIZES = (8, 16, 32, 64)
 SHORT_WORK_REPEATS = 3  # for both sides of a comparison that takes only seconds
 
 
@@ -50,15 +51,17 @@ def _harness(model_name: str, requests: list[tuple[str, str]], repeats: int = 1)
 
     harness = HFLM(model_name, device="cpu", dtype="float32")
     instances = [Instance("loglikelihood", {}, request, index) for index, request in enumerate(requests)]
+    # A part of short work takes too little time to tell the batch sizes apart.
+    trial, batch_sizes = (instances, SHORT_WORK_BATCH_SIZES) if repeats > 1 else (instances[:64], PEER_BATCH_SIZES)
 
     def seconds_at(batch_size: int) -> float:
         harness.batch_size_per_gpu = batch_size
         started = time.perf_counter()
-        harness.loglikelihood(instances[:64], disable_tqdm=True)
+        harness.loglikelihood(trial, disable_tqdm=True)
         return time.perf_counter() - started
 
     harness.loglikelihood(instances[:8], disable_tqdm=True)
-    harness.batch_size_per_gpu = min(PEER_BATCH_SIZES, key=seconds_at)
+    harness.batch_size_per_gpu = min(batch_sizes, key=seconds_at)
 
     def work() -> list[float]:
         return [score for score, _ in harness.loglikelihood(instances, disable_tqdm=True)]
