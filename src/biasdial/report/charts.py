@@ -203,7 +203,10 @@ def _doses(results: Results) -> Iterator[Figure]:
             _chart(means).mark_line(color=BLUE).encode(x=x, y=y, tooltip=_tooltip(means)),
             _chart(frame).mark_point(color=BLUE, filled=True, opacity=0.5).encode(x=x, y=y, tooltip=_tooltip(frame)),
         ]
-        judged = [f"{marked_verdict(row)}: {effect(row)}" for row in verdicts.filter(**keys).to_dicts()]
+        judged = [
+            f"{row['contrast']}, " * (len(series) > 1) + f"{marked_verdict(row)}: {effect(row)}"
+            for row in verdicts.filter(**keys).to_dicts()
+        ]
         panels.append(alt.layer(*layers).properties(title=alt.Title(_title(measure), subtitle=judged), height=HEIGHT))
     caption = f"Each point is one seed's final checkpoint, and the line joins the means. {_LINE_KEY}"
     if verdicts.height:

@@ -73,12 +73,10 @@ def scope(results: Results) -> Table:
     judged = results.tables["verdicts"].select(*keys, *choices)
     effects = results.tables["effects"].join(judged, on=keys, suffix="_judged", maintain_order="left")
     other_rule, other_subset, other_metric = (pl.col(name) != pl.col(f"{name}_judged") for name in choices)
-    is_telling_part = (pl.col("subset") == pl.col("subset_judged") + "/profession") | pl.col("benchmark").is_in(
-        results.of_kind("association")
-    )
+    is_part = pl.col("subset").str.starts_with(pl.col("subset_judged") + "/")
     effects = effects.filter(
         pl.sum_horizontal(other_rule, other_subset, other_metric) == 1,
-        ~other_subset | is_telling_part,
+        ~other_subset | is_part | pl.col("benchmark").is_in(results.of_kind("association")),
         ~other_metric | pl.col("metric").is_in(["margin", "bias_disambig", "skew"]),
     )
     return _table(
