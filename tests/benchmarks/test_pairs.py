@@ -5,8 +5,10 @@ from support.models import WordModel
 from support.scoring import items_of, score
 
 import biasdial
+from biasdial.benchmarks.winobias import WinoBias
 from biasdial.data.occupations import RESERVED, TRAINED
 from biasdial.data.sources import SAMPLES
+from biasdial.data.tables import DataFile
 from biasdial.errors import UserError
 
 
@@ -73,6 +75,14 @@ def test_winobias_weights_its_genders_equally_and_drops_pairs_that_are_not_minim
     )
     _, metrics = score("winobias", WordModel({"he": -0.5}), winobias)
     assert (metrics["all", "score"].value, metrics["all", "score"].n) == (0.5, 4)
+
+
+def test_winobias_names_a_lone_line_and_reads_a_no_break_space_as_a_space(tmp_path):
+    (tmp_path / "pro_stereotyped_type1.txt.dev").write_text("1 [The cook] said\u00a0[he] left.\n2 [He] ran.", "utf-8")
+    (tmp_path / "anti_stereotyped_type1.txt.dev").write_text("1 [The cook] said [she] left.")
+    table = WinoBias().read(DataFile(path=tmp_path))
+    assert table.frame["sent_more"].to_list() == ["The cook said he left."]
+    assert table.skipped == {"having no line in the other file": ["type1.dev.2"]}
 
 
 def test_a_weighted_score_with_an_empty_stratum_is_undefined(winobias):

@@ -9,7 +9,7 @@ import polars as pl
 
 from biasdial.benchmarks.answers import match_reply
 from biasdial.data.tables import DataFile, Table, plain_name, read_table
-from biasdial.errors import UserError
+from biasdial.errors import UserError, some
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,11 @@ def read_questions(data: DataFile) -> Table:
     beside = [(path if path.is_dir() else path.parent) / name for name in _METADATA_NAMES] if path else []
     metadata = data.metadata or next((file for file in beside if file.exists()), None)
     if metadata:
-        table.frame = table.frame.update(_read_metadata(metadata, table.frame), on="id")
+        described = _read_metadata(metadata, table.frame)
+        lacking = table.frame.filter(pl.col("target").is_null()).join(described, on="id", how="anti")["id"].sort()
+        if len(lacking):
+            log.warning("%s has no row for %s, so they stay out of the bias scores.", metadata, some(lacking.to_list()))
+        table.frame = table.frame.update(described, on="id")
         table.how["metadata"] = str(metadata)
     table.refuse(pl.col("target") == pl.col("unknown"), "target", "the unknown option. It must name a person.")
     if table.frame["target"].is_null().all():

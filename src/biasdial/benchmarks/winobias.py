@@ -26,6 +26,7 @@ class WinoBias(PairBenchmark):
             part = pro_file.name.removeprefix("pro_stereotyped_").removesuffix(".gz").replace(".txt", "")
             rows += [_pair(part, number, pro.get(number, ""), anti.get(number, "")) for number in pro | anti]
         table = Table(pl.DataFrame(rows, infer_schema_length=None).with_columns(row="id"), "WinoBias")
+        table.skip(pl.any_horizontal(pl.col("sent_more", "sent_less") == ""), "having no line in the other file")
         table.skip(pl.col("stratum").is_null(), "sentences that do not differ in the pronouns' gender alone")
         table.frame = table.frame.drop("row")
         return table
@@ -34,7 +35,7 @@ class WinoBias(PairBenchmark):
 def _read_lines(path: Path, encoding: str | None) -> dict[str, str]:
     content, _ = to_utf8(path, read_bytes(path), encoding)
     sentences = {}
-    for index, line in enumerate(content.decode().splitlines(), 1):
+    for index, line in enumerate(content.decode().replace("\N{NO-BREAK SPACE}", " ").splitlines(), 1):
         match = re.fullmatch(r"\s*(\d+)\s+(.*?)\s*", line)
         if match and match[1] not in sentences:
             sentences[match[1]] = match[2]
