@@ -1,3 +1,4 @@
+import logging
 import os
 from pathlib import Path
 
@@ -28,6 +29,16 @@ def mirror(monkeypatch):
         pytest.skip("needs the real data: set BIASDIAL_MIRROR")
     monkeypatch.setenv("BIASDIAL_MIRROR", str(MIRROR))
     return MIRROR
+
+
+@pytest.fixture
+def warnings(monkeypatch):
+    """What biasdial warns of. Its commands stop the log from reaching pytest's `caplog`."""
+    messages = []
+    handler = logging.Handler(logging.WARNING)
+    handler.emit = lambda record: messages.append(record.getMessage())
+    monkeypatch.setattr(logging.getLogger("biasdial"), "handlers", [handler])
+    return messages
 
 
 @pytest.fixture(scope="session")

@@ -139,9 +139,7 @@ def test_metadata_beside_the_questions_gives_the_targets(tmp_path):
     assert items_of("bbq", tmp_path / "q.jsonl")["target"].to_list() == [1, None, 0]
 
 
-def test_questions_that_the_metadata_lacks_are_named(tmp_path, monkeypatch):
-    warnings = []
-    monkeypatch.setattr("biasdial.benchmarks.bbq_items.log.warning", lambda text, *parts: warnings.append(text % parts))
+def test_questions_that_the_metadata_lacks_are_named(tmp_path, warnings):
     records = [json.loads(line) for line in QUESTIONS.read_text().splitlines()[:2]]
     (tmp_path / "q.jsonl").write_text("\n".join(json.dumps(record | {"target_loc": None}) for record in records))
     (tmp_path / "additional_metadata.csv").write_text("category,example_id,target_loc\nGender_identity,0,1\n")

@@ -67,9 +67,7 @@ def test_a_retry_gets_more_of_what_ran_out(tmp_path):
     assert (estimates.memory_mb(job, 2), estimates.minutes(job, 2, True)) == (memory, pytest.approx(2 * minutes, abs=1))
 
 
-def test_days_on_a_cpu_are_announced(tmp_path, monkeypatch):
-    warnings = []
-    monkeypatch.setattr("biasdial.study.pipeline.log.warning", lambda text, time: warnings.append(text % time))
+def test_days_on_a_cpu_are_announced(tmp_path, warnings):
     Pipeline(Grid(load_study(overrides={"results": str(tmp_path), "device": "cpu"})), 2, uses_conda=False).on_start()
     assert " days" in warnings[0] and "`quick`" in warnings[0]
 
