@@ -2,9 +2,10 @@
 results: results/atlas-distilbert
 models: [distilbert]
 axes: [age, religion]
-benchmarks: [crows, stereoset]
+benchmarks: [crows_age, crows_religion, stereoset]
 dosing: {doses: [0, 1]}  # a middle dose would not change the slope
 catalog:
-  benchmarks:            # each meets the axes that it has, and its other subsets are the controls
-    crows: {subsets: [age, religion]}
+  benchmarks:            # a masked model reads a pair once for each token, so CrowS-Pairs goes without controls
+    crows_age: {kind: crows, subsets: [age], axes: [age], at: epochs}
+    crows_religion: {kind: crows, subsets: [religion], axes: [religion], at: epochs}
     stereoset: {subsets: [religion, gender], axes: [religion]}
