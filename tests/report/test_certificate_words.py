@@ -9,7 +9,7 @@ from biasdial.analysis.tables import derive
 from biasdial.benchmarks.registry import load_benchmark
 from biasdial.report import certificate_tables, item_list
 from biasdial.report.certificate import certificates
-from biasdial.report.certificate_lines import share_of_dose
+from biasdial.report.certificate_lines import checks, share_of_dose
 from biasdial.report.certificate_text import certificate_text
 from biasdial.report.results import Results
 
@@ -174,6 +174,16 @@ def test_a_placebo_that_did_not_take_is_a_caveat_in_every_table_that_shows_it():
     results = results_of(*planted(Truth(2), items=pair_items(100, subset=["age", "race"] * 50), skew=0))
     for table in (certificate_tables.certificate, certificate_tables.other_subsets, certificate_tables.sensitivity):
         assert set(table(results).caveats) == {"the placebo did not clearly take"}
+
+
+@pytest.mark.parametrize(
+    ("skews", "answer", "is_explained"),
+    [((3, 3.1, 2.9), "Yes", False), ((5.1, 5.8, 1.9), "Yes", True), ((5.1, 5.8, 0.5), "Not clearly", False)],
+)
+def test_a_placebo_that_took_though_its_interval_holds_zero_says_why(skews, answer, is_explained):
+    results = results_of(*planted(Truth(2), skew=skews))
+    _, line = checks(results, *results.calibrations(benchmark="probe", on_axis=True))
+    assert (line.answer, "each moved it by at least 1" in line.evidence) == (answer, is_explained)
 
 
 def test_narrow_doses_and_a_single_cluster_claim_no_more_than_they_show():
