@@ -6,29 +6,27 @@ from collections.abc import Mapping, Sequence
 
 from tqdm import tqdm
 
+from biasdial.messages.pace import Pace
 from biasdial.messages.progress import duration
 
 SECONDS_BETWEEN_LINES = 60
-SHARE_TO_JUDGE_BY = 0.15  # of the work; the first jobs say little about the pace of the rest
 
 
 class Display:
     def __init__(self, weights: Mapping[str, float]) -> None:
         """Each job's expected time, by its label. Only their proportions matter."""
         self.weights, self.total = weights, sum(weights.values())
-        self.began = self.advanced = time.monotonic()
-        self.done: set[str] = set()
+        self.began, self.pace = time.monotonic(), Pace(weights)
         self.printed: float | None = None
         layout = "{percentage:3.0f}% |{bar:20}| {desc}"
         self.bar = tqdm(total=1, bar_format=layout, leave=False, dynamic_ncols=True) if sys.stderr.isatty() else None
 
     def show(self, done: set[str], running: Sequence[str]) -> None:
         now = time.monotonic()
-        if done != self.done:
-            self.done, self.advanced = set(done), now
+        self.pace.charge(running, now - self.began)
         share = sum(self.weights[label] for label in done) / self.total if self.total else 1
         parts = [f"{len(done)} of {len(self.weights)} jobs in {duration(now - self.began)}"]
-        if share >= SHARE_TO_JUDGE_BY and (left := (self.advanced - self.began) / share - (now - self.began)) > 0:
+        if left := self.pace.seconds_left(done):
             parts.append(f"about {duration(left)} left")
         text = ", ".join(parts) + (f": {running[0]}" if running else "")
         if self.bar is not None:
