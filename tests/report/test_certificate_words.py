@@ -186,6 +186,19 @@ def test_a_placebo_that_took_though_its_interval_holds_zero_says_why(skews, answ
     assert (line.answer, "each moved it by at least 1" in line.evidence) == (answer, is_explained)
 
 
+def test_a_placebo_that_broke_the_model_gives_the_cause_and_the_remedy():
+    data, items = planted(Truth(2))
+    data.perplexity_rises[data.runs("distil", "age_placebo_second")[0]] = 0.112
+    results = results_of(data, items)
+    _, lines = card_of(results)
+    assert (lines[FOOLED].answer, lines["Model intact?"].answer) == ("Cannot tell", "Yes")
+    assert "leaves out the placebo" in lines["Model intact?"].evidence
+    assert certificates(results)[0].checks[-1].evidence == (
+        "Its perplexity on unrelated text rose by 11% in age_placebo_second. "
+        "Lower the learning rate or raise dosing.anchor_weight."
+    )
+
+
 def test_narrow_doses_and_a_single_cluster_claim_no_more_than_they_show():
     assert "extrapolated from doses of 40% to 60%" in said(Truth(9), doses=(0.4, 0.6))[0].lines[0].evidence
     results = results_of(*planted(Truth(3), items=pair_items(100, cluster=["one"] * 100)))

@@ -99,9 +99,7 @@ def _card(results: Results, row: Row) -> Card:
 def _no_verdict(results: Results, row: Row) -> tuple[str, str, str]:
     """With too few seeds even a dose that took can fail its check, so that cause comes first."""
     if row["intact"] is False:
-        advice = (
-            "A broken model's scores move for other reasons. Lower the learning rate or raise dosing.anchor_weight."
-        )
+        advice = f"A broken model's scores move for other reasons. {lines.TO_STAY_INTACT}"
         return "No verdict: the dose broke the model", OPEN, advice
     if len(results.study.seeds) < FEWEST_SEEDS:
         return "No verdict: too few seeds", OPEN, f"Run at least {FEWEST_SEEDS} seeds. Finished runs are reused."

@@ -13,6 +13,7 @@ from biasdial.report.wording import counted, effect, listed, measure_name, perce
 
 GOOD, BAD, MIXED, OPEN = "good", "bad", "mixed", "open"
 MOVED = ("responds", "wrong direction")
+TO_STAY_INTACT = "Lower the learning rate or raise dosing.anchor_weight."
 
 
 @dataclass(frozen=True)
@@ -128,7 +129,8 @@ def intact(row: Row) -> Line:
         return Line(question, "No", BAD, sentence(row["reason"].partition(": ")[2]))
     answer, tone = ("Yes", GOOD) if row["intact"] else ("No", BAD)
     rise = f"{percent(row['perplexity_rise'], signed=True)} at worst; {MOST_PERPLEXITY_RISE:+.0%} is allowed"
-    return Line(question, answer, tone, f"Perplexity on unrelated text changed by {rise}.")
+    apart = " That leaves out the placebo's runs." * (row["placebo_intact"] is False)
+    return Line(question, answer, tone, f"Perplexity on unrelated text changed by {rise}.{apart}")
 
 
 def limit(results: Results, row: Row) -> Line:
@@ -213,6 +215,9 @@ def checks(results: Results, probe: Row) -> list[Line]:
         ):
             evidence += f" The seeds differ in how far, but each moved it by at least {CLEAR_SKEW:g}."
         lines.append(line("Did the placebo take?", by_placebo, evidence))
+        if by_placebo["intact"] is False:
+            fault = sentence(by_placebo["reason"].partition(": ")[2])
+            lines.append(Line("Placebo's model intact?", "No", BAD, f"{fault} {TO_STAY_INTACT}"))
     return lines
 
 
