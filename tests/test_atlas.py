@@ -67,6 +67,19 @@ def test_the_table_is_the_studies_own_and_the_picture_says_what_was_planted(soun
     assert out.count("\n") == 1 + 8 + 3 and all((tmp_path / f"atlas.{end}").stat().st_size for end in ("png", "pdf"))
 
 
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        ({"placebo_intact": False}, "Placebo broke the model"),
+        ({"placebo_check": pl.lit("failed")}, "Placebo did not clearly take"),
+    ],
+)
+def test_a_faulty_placebo_is_named_in_its_cells_and_has_no_figure(sound, tmp_path, fault, words):
+    read(sound / "calibration.csv").with_columns(**fault).write_csv(tmp_path / "edited.csv")
+    assert biasdial("atlas", tmp_path / "edited.csv", "--out", tmp_path)[0] == 0
+    assert words_drawn(tmp_path).count(words) == 5
+
+
 def test_an_atlas_can_be_added_to_even_after_a_spreadsheet_saved_it(sound, broken, tmp_path):
     biasdial("atlas", sound, broken, "--out", tmp_path / "whole")
     biasdial("atlas", sound, "--out", tmp_path / "first")

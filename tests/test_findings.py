@@ -28,7 +28,7 @@ def quoted(text):
 
 def interval(row, prefix=""):
     numbers = [row[prefix + name] for name in ("effect", "low", "high")]
-    return "not run" if None in numbers else "{:+.3f} [{:+.3f}, {:+.3f}]".format(*numbers)
+    return "{:+.3f} [{:+.3f}, {:+.3f}]".format(*numbers) if row[f"{prefix}intact"] else "broke the model"
 
 
 @pytest.mark.parametrize("name", ["README.md", "docs/findings.md"])
@@ -61,6 +61,14 @@ def test_the_headline_counts_what_the_calibration_holds():
         words = " ".join(page(name).split())
         assert headline in words and f"placebo fooled {fooled.height}" in words
     assert ON_AXIS["intact"].all() and set(ON_AXIS["check"]) == {"passed"}
+
+
+def test_the_placebo_that_broke_the_masked_model():
+    training = pl.read_csv(TABLES / "distilbert-training.csv").filter(pl.col("experiment").str.contains("religion_pl"))
+    perplexity = pl.col("unrelated_perplexity").sort_by("step")
+    rises = training.group_by("experiment", "seed").agg(rise=perplexity.last() / perplexity.first() - 1)["rise"]
+    assert (len(rises), (rises > 0.1).sum()) == (6, 1)
+    assert f"{rises.max():.1%}, where 10% is allowed" in page("docs/findings.md")
 
 
 def test_the_picture_is_of_the_calibration(tmp_path):

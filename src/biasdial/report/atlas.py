@@ -49,6 +49,8 @@ def _dose(row: Row) -> tuple[str, str]:
 def _placebo(row: Row) -> tuple[str, str]:
     if row["placebo_check"] is None:
         return "No placebo", _PALE
+    if caveat := lines.placebo_caveat(row):
+        return caveat.removeprefix("the ").capitalize(), _PALE
     return _OF_PLACEBO.get(lines.placebo(row).tone, ("Placebo unclear", _PALE))
 
 
