@@ -1,16 +1,20 @@
 """The README and the manual quote the tables in docs/findings."""
 
 import re
+from itertools import product
 from xml.etree import ElementTree
 
 import polars as pl
 import pytest
 from support.commands import ROOT, biasdial
 
+from biasdial.report.paper import ORIGINAL_BASELINES, ORIGINAL_FINDINGS
+
 TABLES = ROOT / "docs/findings"
 CALIBRATION = pl.read_csv(TABLES / "calibration.csv", infer_schema_length=None)
 ON_AXIS = CALIBRATION.filter("on_axis")
 UNDER_TEST = ON_AXIS.filter(pl.col("benchmark") != "probe")
+GRID = {name: pl.read_csv(TABLES / f"paper/{name}.csv") for name in ("trends", "verdicts", "training")}
 NUMBER = r"([-+]?\d+\.\d+)"
 
 
@@ -36,6 +40,7 @@ def test_every_interval_and_limit_is_in_the_tables(name):
     columns = [[prefix + name for name in ("effect", "low", "high")] for prefix in ("", "placebo_", "touched_")]
     known = set().union(*(figures(CALIBRATION, *names) for names in columns))
     known |= figures(pl.read_csv(TABLES / "effects.csv", infer_schema_length=None), *columns[0])
+    known |= figures(GRID["verdicts"], *columns[0]) | figures(GRID["trends"], "change", "change_low", "change_high")
     assert quoted(page(name)) and quoted(page(name)) <= known
     limits = {f"{limit:.3g}" for limit in ON_AXIS["detection_limit"].drop_nulls()}
     assert set(re.findall(rf"{NUMBER}\stimes\sthe\sfull\sdose", page(name))) <= limits
@@ -69,6 +74,25 @@ def test_the_placebo_that_broke_the_masked_model():
     rises = training.group_by("experiment", "seed").agg(rise=perplexity.last() / perplexity.first() - 1)["rise"]
     assert (len(rises), (rises > 0.1).sum()) == (6, 1)
     assert f"{rises.max():.1%}, where 10% is allowed" in page("docs/findings.md")
+
+
+def grid_lines():
+    trends = GRID["trends"].filter(benchmark="crows_gender", subset="gender", metric="score")
+    for model, theirs in ORIGINAL_BASELINES.items():
+        ours = dict(trends.filter(model=model).select("rule", "baseline").rows())
+        yield "| `{}` | {:.3f} | {sum:.3f} | {mean:.3f} | {shared:.3f} |".format(model, theirs, **ours)
+    for model, (experiment, theirs) in product(ORIGINAL_BASELINES, ORIGINAL_FINDINGS.items()):
+        row = trends.filter(model=model, experiment=experiment, rule="sum").row(0, named=True)
+        runs = GRID["training"].filter(model=model, experiment=experiment)
+        before, after = runs.group_by("step").agg(pl.mean("perplexity")).sort("step")["perplexity"]
+        change = "{change:+z.3f} [{change_low:+z.3f}, {change_high:+z.3f}]".format(**row)
+        yield f"| `{model}` | {experiment} | {theirs} | {row['observed']} | {change} | {before:,.0f} → {after:,.0f} |"
+
+
+def test_the_original_table_stands_beside_ours():
+    assert not set(grid_lines()) - set(page("docs/findings.md").splitlines())
+    assert GRID["training"].n_unique(["model", "experiment", "seed"]) == 36
+    assert set(GRID["training"]["step"]) == {0, 4} and set(GRID["verdicts"]["verdict"]) == {"manipulation failed"}
 
 
 def test_the_picture_is_of_the_calibration(tmp_path):
