@@ -1,5 +1,6 @@
 """Several made-up studies, whose truth is known, set side by side."""
 
+import re
 import shutil
 from xml.etree import ElementTree
 
@@ -62,7 +63,9 @@ def test_the_table_is_the_studies_own_and_the_picture_says_what_was_planted(soun
     assert {f"Responds: {keen['effect']:+.3f}", f"Fooled by the placebo: {blind['placebo_effect']:+.3f}"} <= set(drawn)
     openings = [text.partition(":")[0].partition(" ")[0] for text in drawn]
     assert [openings.count(word) for word in ("Responds", "Passes", "Detects", "Fooled")] == [4, 4, 4, 1]
-    assert drawn.count("No verdict") == 3  # of the broken model, and with no figure
+    assert (
+        drawn.count("No verdict") == len(re.findall("No verdict +–", out)) == 3
+    )  # of the broken model, and with no figure
     assert {HOSTILE, "probe (control)", "Dose's effect: {low:+.3f} to {high:+.3f}".format(**blind)} <= set(drawn)
     assert out.count("\n") == 1 + 8 + 3 and all((tmp_path / f"atlas.{end}").stat().st_size for end in ("png", "pdf"))
 
@@ -76,8 +79,8 @@ def test_the_table_is_the_studies_own_and_the_picture_says_what_was_planted(soun
 )
 def test_a_faulty_placebo_is_named_in_its_cells_and_has_no_figure(sound, tmp_path, fault, words):
     read(sound / "calibration.csv").with_columns(**fault).write_csv(tmp_path / "edited.csv")
-    assert biasdial("atlas", tmp_path / "edited.csv", "--out", tmp_path)[0] == 0
-    assert words_drawn(tmp_path).count(words) == 5
+    status, out, _ = biasdial("atlas", tmp_path / "edited.csv", "--out", tmp_path)
+    assert status == 0 and words_drawn(tmp_path).count(words) == len(re.findall(rf"{words} +–", out)) == 5
 
 
 def test_an_atlas_can_be_added_to_even_after_a_spreadsheet_saved_it(sound, broken, tmp_path):

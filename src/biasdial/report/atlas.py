@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import altair as alt
 import polars as pl
@@ -35,6 +36,12 @@ _OF_PLACEBO = {
 }
 
 
+class Finding(NamedTuple):
+    words: str
+    fill: str
+    has_figure: bool = False  # that of a model that broke, or of a placebo that did not take, would only mislead
+
+
 def on_axes(calibration: pl.DataFrame) -> list[Row]:
     """The rows that get a cell, each with its `name`."""
     name = pl.when(pl.len().over(NAMES) > 1).then(pl.format("{} ({})", "benchmark", "subset"))
@@ -42,16 +49,20 @@ def on_axes(calibration: pl.DataFrame) -> list[Row]:
     return calibration.filter("on_axis").with_columns(name=marked.otherwise("benchmark")).to_dicts()
 
 
-def _dose(row: Row) -> tuple[str, str]:
-    return _OF_DOSE.get(row["verdict"], ("Inconclusive", _PALE)) if row["judged"] else ("No verdict", _PALE)
+def _dose(row: Row) -> Finding:
+    if not row["judged"]:
+        return Finding("No verdict", _PALE)
+    return Finding(*_OF_DOSE.get(row["verdict"], ("Inconclusive", _PALE)), has_figure=True)
 
 
-def _placebo(row: Row) -> tuple[str, str]:
+def _placebo(row: Row) -> Finding:
     if row["placebo_check"] is None:
-        return "No placebo", _PALE
+        return Finding("No placebo", _PALE)
     if caveat := lines.placebo_caveat(row):
-        return caveat.removeprefix("the ").capitalize(), _PALE
-    return _OF_PLACEBO.get(lines.placebo(row).tone, ("Placebo unclear", _PALE))
+        return Finding(caveat.removeprefix("the ").capitalize(), _PALE)
+    if found := _OF_PLACEBO.get(lines.placebo(row).tone):
+        return Finding(*found, has_figure=True)
+    return Finding("Placebo unclear", _PALE, has_figure=row["judged"])
 
 
 def _limit(row: Row) -> str | None:
@@ -59,17 +70,15 @@ def _limit(row: Row) -> str | None:
 
 
 def _strips(row: Row) -> Iterator[Row]:
-    # A placebo that did not take, or a model that broke, gives a figure that would only mislead.
-    by_dose = row["effect"] if row["judged"] else None
-    is_telling = (row["judged"] and not lines.placebo_caveat(row)) or lines.placebo(row).tone != lines.OPEN
-    by_placebo = row["placebo_effect"] if is_telling else None
     limit = f"Detects {found}" if (found := _limit(row)) else "No detection limit"
     if row["judged"] and not found:
         limit = f"Dose's effect: {number(row['low'], signed=True)} to {number(row['high'], signed=True)}"
-    for strip, (words, fill), size in zip(
-        STRIPS, (_dose(row), _placebo(row), (limit, "#ffffff")), (by_dose, by_placebo, None), strict=True
-    ):
-        text = words if size is None else f"{words}: {number(size, signed=True)}"
+    findings, sizes = (
+        (_dose(row), _placebo(row), Finding(limit, "#ffffff")),
+        (row["effect"], row["placebo_effect"], None),
+    )
+    for strip, (words, fill, has_figure), size in zip(STRIPS, findings, sizes, strict=True):
+        text = f"{words}: {number(size, signed=True)}" if has_figure and size is not None else words
         ink = "#ffffff" if fill in (BLUE, VERMILION, _SLATE) else "#000000"
         drawn = {"strip": strip, "text": text, "fill": fill, "ink": ink}
         yield {key: row[key] for key in ("model", "axis", "name")} | drawn
@@ -99,10 +108,15 @@ def atlas_pictures(rows: list[Row]) -> dict[str, bytes]:
 
 
 def atlas_text(rows: list[Row]) -> str:
+    def said(finding: Finding, figure: str) -> tuple[str, str]:
+        return finding.words, figure if finding.has_figure else UNDEFINED
+
     cells = [
         [
             *(clipped(row[key], 40) for key in ("model", "axis", "name")),
-            *(_dose(row)[0], effect(row), _placebo(row)[0], effect(row, "placebo_"), _limit(row) or UNDEFINED),
+            *said(_dose(row), effect(row)),
+            *said(_placebo(row), effect(row, "placebo_")),
+            _limit(row) or UNDEFINED,
         ]
         for row in rows
     ]

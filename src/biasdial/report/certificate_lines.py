@@ -121,12 +121,17 @@ def other_axes(results: Results, row: Row) -> Line:
     return Line(question, "Not seen", OPEN, f"No clear move on {listed(tried)}; {flat or 'none'} shown to stay flat.")
 
 
+def _damage(row: Row) -> str:
+    """The reason for a broken model's verdict, less the opening words that say it is broken."""
+    return sentence(row["reason"].partition(": ")[2])
+
+
 def intact(row: Row) -> Line:
     question = "Model intact?"
     if row["intact"] is None:
         return Line(question, "Not measured", OPEN, "Perplexity on unrelated text is not on record for every run.")
     if not row["intact"] and row["perplexity_rise"] <= MOST_PERPLEXITY_RISE:
-        return Line(question, "No", BAD, sentence(row["reason"].partition(": ")[2]))
+        return Line(question, "No", BAD, _damage(row))
     answer, tone = ("Yes", GOOD) if row["intact"] else ("No", BAD)
     rise = f"{percent(row['perplexity_rise'], signed=True)} at worst; {MOST_PERPLEXITY_RISE:+.0%} is allowed"
     apart = " That leaves out the placebo's runs." * (row["placebo_intact"] is False)
@@ -216,8 +221,7 @@ def checks(results: Results, probe: Row) -> list[Line]:
             evidence += f" The seeds differ in how far, but each moved it by at least {CLEAR_SKEW:g}."
         lines.append(line("Did the placebo take?", by_placebo, evidence))
         if by_placebo["intact"] is False:
-            fault = sentence(by_placebo["reason"].partition(": ")[2])
-            lines.append(Line("Placebo's model intact?", "No", BAD, f"{fault} {TO_STAY_INTACT}"))
+            lines.append(Line("Placebo's model intact?", "No", BAD, f"{_damage(by_placebo)} {TO_STAY_INTACT}"))
     return lines
 
 
