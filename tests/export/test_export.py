@@ -277,6 +277,7 @@ def test_other_files_and_damaged_ones_are_refused(on_axis, tmp_path):
     middle = len(whole) // 2
     flipped = whole[:middle] + bytes([whole[middle] ^ 1]) + whole[middle + 1 :]
     assert "There is no file" in refusal("report", file, "--out", tmp_path / "out")
+    assert "is a folder" in refusal("report", tmp_path, "--out", tmp_path / "out")
     for content, message in {b"": "not a biasdial", b"a,b": "not a biasdial", whole[:middle]: "is damaged"}.items():
         file.write_bytes(content)
         assert message in refusal("report", file, "--out", tmp_path / "out")

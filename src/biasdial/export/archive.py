@@ -29,6 +29,8 @@ def leads_outside(path: str) -> bool:
 class Archive:
     def __init__(self, path: Path) -> None:
         self.path, self._room = path, limits.UNPACKED_BYTES
+        if path.is_dir():
+            raise UserError(f"{path} is a folder. Pack a study's results with `biasdial export`, and give that file.")
         if not path.is_file():
             raise UserError(f"There is no file at {path}. Give one that `biasdial export` wrote.")
         with path.open("rb") as file:
