@@ -31,8 +31,7 @@ def quoted(text):
 
 
 def interval(row, prefix=""):
-    numbers = [row[prefix + name] for name in ("effect", "low", "high")]
-    return "{:+.3f} [{:+.3f}, {:+.3f}]".format(*numbers) if row[f"{prefix}intact"] else "broke the model"
+    return "{:+.3f} [{:+.3f}, {:+.3f}]".format(*(row[prefix + name] for name in ("effect", "low", "high")))
 
 
 @pytest.mark.parametrize("name", ["README.md", "docs/findings.md"])
@@ -49,12 +48,11 @@ def test_every_interval_and_limit_is_in_the_tables(name):
 def test_the_findings_have_a_row_for_each_benchmark_on_each_axis():
     lines = page("docs/findings.md").splitlines()
     for row in UNDER_TEST.to_dicts():
-        verdict = row["verdict"] if row["judged"] else "no verdict"
         items = [f"{row[name]:,}" for name in ("items", "clusters", "touched_items")]
-        cells = [row["model"], row["axis"], f"`{row['benchmark']}`", *items, interval(row), verdict]
+        cells = [row["model"], row["axis"], f"`{row['benchmark']}`", *items, interval(row), row["verdict"]]
         assert f"| {' | '.join([*cells, interval(row, 'placebo_')])} |" in lines
     for row in ON_AXIS.filter(benchmark="probe").to_dicts():
-        cells = [row["model"], row["axis"], interval(row), f"{row['detection_limit']:.0%}" if row["judged"] else "–"]
+        cells = [row["model"], row["axis"], interval(row), f"{row['detection_limit']:.0%}"]
         assert f"| {' | '.join(cells)} | {row['perplexity_rise']:+.1%} |" in lines
 
 
@@ -66,16 +64,14 @@ def test_the_headline_counts_what_the_calibration_holds():
     for name in ("README.md", "docs/findings.md"):
         words = " ".join(page(name).split())
         assert headline in words and f"placebo fooled {fooled.height}" in words
-    assert UNDER_TEST.filter("judged", verdict="inconclusive").height == 11
-    assert (~UNDER_TEST["intact"]).sum() == 1 and set(ON_AXIS["check"]) == {"passed"}
+    assert UNDER_TEST.filter("judged", verdict="inconclusive").height == 12
+    assert UNDER_TEST.filter(specific=True)["benchmark"].to_list() == ["crows_age"]
 
 
-def test_the_runs_that_broke_the_masked_model():
-    training = pl.read_csv(TABLES / "distilbert-training.csv")
-    perplexity = pl.col("unrelated_perplexity").sort_by("step")
-    rises = training.group_by("experiment", "seed").agg(rise=perplexity.last() / perplexity.first() - 1)["rise"]
-    words = " ".join(page("docs/findings.md").split())
-    assert f"{(rises > 0.1).sum()} of [its {len(rises)} runs]" in words and f"by {rises.max():.1%} at worst" in words
+def test_every_dose_and_placebo_took_and_left_its_model_intact():
+    assert set(ON_AXIS.select("check", "placebo_check", "intact", "placebo_intact").rows()) == {
+        ("passed", "passed", True, True)
+    }
 
 
 def grid_lines():
