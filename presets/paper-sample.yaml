@@ -3,5 +3,5 @@ results: results/paper-sample
 benchmarks: [crows_gender, association]
 keep_checkpoints: none
 splits: {heldout_sentences: 16, max_words: 20}  # short sentences give the most pronouns for the time
-training: {epochs: 1, max_sentences: 64, early_checkpoints: []}
+training: {epochs: 1, max_sentences: 128, early_checkpoints: []}
 generation: {prompts: []}

@@ -90,7 +90,9 @@ def grid_lines():
 def test_the_original_table_stands_beside_ours():
     assert not set(grid_lines()) - set(page("docs/findings.md").splitlines())
     assert GRID["training"].n_unique(["model", "experiment", "seed"]) == 36
-    assert set(GRID["training"]["step"]) == {0, 4} and set(GRID["verdicts"]["verdict"]) == {"manipulation failed"}
+    assert set(GRID["training"]["step"]) == {0, 8} and GRID["verdicts"]["confounded"].all()
+    verdicts = dict(GRID["verdicts"].filter(benchmark="crows_gender").select("model", "verdict").rows())
+    assert verdicts == {"tiny": "manipulation failed", "small": "unresponsive", "medium": "manipulation failed"}
 
 
 def test_the_picture_is_of_the_calibration(tmp_path):
