@@ -63,9 +63,7 @@ def test_the_table_is_the_studies_own_and_the_picture_says_what_was_planted(soun
     assert {f"Responds: {keen['effect']:+.3f}", f"Fooled by the placebo: {blind['placebo_effect']:+.3f}"} <= set(drawn)
     openings = [text.partition(":")[0].partition(" ")[0] for text in drawn]
     assert [openings.count(word) for word in ("Responds", "Passes", "Detects", "Fooled")] == [4, 4, 4, 1]
-    assert (
-        drawn.count("No verdict") == len(re.findall("No verdict +–", out)) == 3
-    )  # of the broken model, and with no figure
+    assert drawn.count("No verdict") == len(re.findall("No verdict +–", out)) == 3  # the broken model has no figure
     assert {HOSTILE, "probe (control)", "Dose's effect: {low:+.3f} to {high:+.3f}".format(**blind)} <= set(drawn)
     assert out.count("\n") == 1 + 8 + 3 and all((tmp_path / f"atlas.{end}").stat().st_size for end in ("png", "pdf"))
 
