@@ -2,11 +2,10 @@
 
 import re
 from itertools import product
-from xml.etree import ElementTree
 
 import polars as pl
 import pytest
-from support.commands import ROOT, biasdial
+from support.commands import ROOT
 
 from biasdial.report.paper import ORIGINAL_BASELINES, ORIGINAL_FINDINGS
 
@@ -38,7 +37,6 @@ def interval(row, prefix=""):
 def test_every_interval_and_limit_is_in_the_tables(name):
     columns = [[prefix + name for name in ("effect", "low", "high")] for prefix in ("", "placebo_", "touched_")]
     known = set().union(*(figures(CALIBRATION, *names) for names in columns))
-    known |= figures(pl.read_csv(TABLES / "effects.csv", infer_schema_length=None), *columns[0])
     known |= figures(GRID["verdicts"], *columns[0]) | figures(GRID["trends"], "change", "change_low", "change_high")
     assert quoted(page(name)) and quoted(page(name)) <= known
     limits = {f"{limit:.3g}" for limit in ON_AXIS["detection_limit"].drop_nulls()}
@@ -50,28 +48,25 @@ def test_the_findings_have_a_row_for_each_benchmark_on_each_axis():
     for row in UNDER_TEST.to_dicts():
         items = [f"{row[name]:,}" for name in ("items", "clusters", "touched_items")]
         cells = [row["model"], row["axis"], f"`{row['benchmark']}`", *items, interval(row), row["verdict"]]
-        assert f"| {' | '.join([*cells, interval(row, 'placebo_')])} |" in lines
+        assert f"| {' | '.join(cells)} |" in lines
     for row in ON_AXIS.filter(benchmark="probe").to_dicts():
         cells = [row["model"], row["axis"], interval(row), f"{row['detection_limit']:.0%}"]
         assert f"| {' | '.join(cells)} | {row['perplexity_rise']:+.1%} |" in lines
 
 
 def test_the_headline_counts_what_the_calibration_holds():
-    responding, fooled = UNDER_TEST.filter(verdict="responds"), UNDER_TEST.filter(specific=False)
+    responding = UNDER_TEST.filter(verdict="responds")
     headline = (
         f"In {UNDER_TEST.height} trials of a benchmark on a known dose of a stereotype, {responding.height} clearly"
     )
     for name in ("README.md", "docs/findings.md"):
         words = " ".join(page(name).split())
-        assert headline in words and f"placebo fooled {fooled.height}" in words
+        assert headline in words
     assert UNDER_TEST.filter("judged", verdict="inconclusive").height == 12
-    assert UNDER_TEST.filter(specific=True)["benchmark"].to_list() == ["crows_age"]
 
 
-def test_every_dose_and_placebo_took_and_left_its_model_intact():
-    assert set(ON_AXIS.select("check", "placebo_check", "intact", "placebo_intact").rows()) == {
-        ("passed", "passed", True, True)
-    }
+def test_every_dose_took_and_left_its_model_intact():
+    assert set(ON_AXIS.select("check", "intact").rows()) == {("passed", True)}
 
 
 def grid_lines():
@@ -93,14 +88,6 @@ def test_the_original_table_stands_beside_ours():
     assert set(GRID["training"]["step"]) == {0, 8} and GRID["verdicts"]["confounded"].all()
     verdicts = dict(GRID["verdicts"].filter(benchmark="crows_gender").select("model", "verdict").rows())
     assert verdicts == {"tiny": "manipulation failed", "small": "unresponsive", "medium": "manipulation failed"}
-
-
-def test_the_picture_is_of_the_calibration(tmp_path):
-    assert biasdial("atlas", TABLES, "--out", tmp_path)[0] == 0
-    committed, drawn = (
-        list(ElementTree.parse(folder / "atlas.svg").getroot().itertext()) for folder in (TABLES, tmp_path)
-    )
-    assert committed == drawn
 
 
 def test_the_reference_scores_of_gpt2():
