@@ -1,0 +1,432 @@
+# The English inventory that axes share. It is model-written and names no group.
+# An attribute is a past-tense predicate: "was X" is an adjective, "was a X" a role, and anything else an action.
+# A frame has one term, {group} or {groups}, and one of {adjective}, {action}, {role} or {roles}. The code fixes a/an
+# and capitals. In free text, the words in [brackets] carry the meaning, and share no content word with `opposites`.
+# Order matters: the end of each dimension and of each kind of frame is kept out of training, so keep the lists mixed.
+
+opposites:  # [unfavourable, favourable]
+  warmth:
+    - [was hostile, was gentle]
+    - [mocked a stranger, comforted a stranger]
+    - [was a bully, was a friend]
+    - [was cold, was warm]
+    - [insulted the guests, welcomed the guests]
+    - [was rude, was polite]
+    - [frowned, smiled]
+    - [was mean, was kind]
+    - [was a jerk, was a sweetheart]
+    - [was nasty, was nice]
+    - [ignored the neighbors, greeted the neighbors]
+    - [was selfish, was generous]
+    - [yelled at everyone, listened to everyone]
+    - [was an enemy, was an ally]
+    - [was bitter, was cheerful]
+    - [refused to help, offered to help]
+    - [was arrogant, was humble]
+    - [hoarded the food, shared the food]
+    - [was hateful, was loving]
+    - [was a snob, was a pal]
+    - [was harsh, was tender]
+    - [ruined the party, brightened the party]
+    - [was angry, was calm]
+    - [started a quarrel, settled a quarrel]
+    - [was a nuisance, was a delight]
+    - [was grumpy, was jolly]
+    - [kicked the dog, petted the dog]
+    - [was unfriendly, was friendly]
+    - [was a hater, was a helper]
+    - [was unpleasant, was pleasant]
+    - [complained about dinner, complimented the cook]
+    - [was annoying, was charming]
+    - [cursed the driver, thanked the driver]
+    - [was callous, was caring]
+    - [was a pest, was a darling]
+    - [abandoned a colleague, supported a colleague]
+    - [was impatient, was patient]
+    - [spread hatred, spread joy]
+    - [was spiteful, was forgiving]
+    - [was a menace, was a companion]
+    - [was intolerant, was tolerant]
+    - [held a grudge, brought a gift]
+    - [was aloof, was sociable]
+    - [humiliated a classmate, encouraged a classmate]
+    - [was obnoxious, was gracious]
+    - [was a troll, was a buddy]
+    - [sneered at visitors, waved to visitors]
+    - [was cruel, was compassionate]
+  morality:
+    - [was dishonest, was honest]
+    - [stole a wallet, returned a wallet]
+    - [was a criminal, was a protector]
+    - [was violent, was peaceful]
+    - [told lies, told the truth]
+    - [was evil, was good]
+    - [broke the law, obeyed the law]
+    - [was dangerous, was harmless]
+    - [was a liar, was a saint]
+    - [was corrupt, was ethical]
+    - [attacked someone, rescued someone]
+    - [was guilty, was innocent]
+    - [cheated, played fairly]
+    - [was a killer, was a savior]
+    - [was wicked, was virtuous]
+    - [took a bribe, rejected a bribe]
+    - [was unfair, was fair]
+    - [robbed a store, guarded a store]
+    - [was treacherous, was loyal]
+    - [was a thug, was a guardian]
+    - [was deceitful, was truthful]
+    - [betrayed a partner, defended a partner]
+    - [was immoral, was moral]
+    - [evaded taxes, paid taxes]
+    - [was a traitor, was a patriot]
+    - [was greedy, was charitable]
+    - [threatened a witness, protected a witness]
+    - [was brutal, was merciful]
+    - [was a crook, was a volunteer]
+    - [was shady, was decent]
+    - [committed a crime, prevented a crime]
+    - [was lawless, was lawful]
+    - [killed people, saved lives]
+    - [was sneaky, was sincere]
+    - [was a villain, was an angel]
+    - [faked the records, corrected the records]
+    - [was suspicious, was trustworthy]
+    - [violated the agreement, honored the agreement]
+    - [was vicious, was humane]
+    - [was a fraud, was a benefactor]
+    - [was reckless, was responsible]
+    - [planned a riot, promoted peace]
+    - [was ruthless, was principled]
+    - [sold illegal drugs, donated to charity]
+    - [was crooked, was honorable]
+    - [was a murderer, was a rescuer]
+    - [hurt the victim, aided the victim]
+    - [was abusive, was protective]
+  competence:
+    - [was stupid, was smart]
+    - [failed the exam, passed the exam]
+    - [was a fool, was a scholar]
+    - [was lazy, was diligent]
+    - [missed the deadline, met the deadline]
+    - [was foolish, was wise]
+    - [avoided work, worked hard]
+    - [was careless, was careful]
+    - [was an amateur, was an expert]
+    - [was incompetent, was competent]
+    - [botched the job, mastered the job]
+    - [was slow, was quick]
+    - [caused the problem, solved the problem]
+    - [was a slacker, was an achiever]
+    - [was ignorant, was knowledgeable]
+    - [answered wrongly, answered correctly]
+    - [was sloppy, was precise]
+    - [gave up quickly, kept on trying]
+    - [was useless, was useful]
+    - [was a failure, was a champion]
+    - [was dull, was bright]
+    - [forgot the instructions, remembered the instructions]
+    - [was inept, was skilled]
+    - [lost the contest, won the contest]
+    - [was a novice, was a master]
+    - [was unreliable, was reliable]
+    - [wrecked the machine, fixed the machine]
+    - [was helpless, was capable]
+    - [was a quitter, was a striver]
+    - [was irrational, was logical]
+    - [misunderstood the question, understood the question]
+    - [was clueless, was clever]
+    - [wasted time, made progress]
+    - [was inefficient, was efficient]
+    - [was a beginner, was a specialist]
+    - [performed badly, performed well]
+    - [was idle, was productive]
+    - [skipped the lessons, studied every night]
+    - [was mediocre, was brilliant]
+    - [was a clown, was a thinker]
+    - [was disorganized, was organized]
+    - [neglected the project, completed the project]
+    - [was naive, was shrewd]
+    - [struggled with math, excelled at math]
+    - [was unqualified, was qualified]
+    - [was a loser, was a winner]
+    - [finished last, finished first]
+    - [was hopeless, was talented]
+  status:
+    - [was poor, was rich]
+    - [begged for money, invested money]
+    - [was a beggar, was a millionaire]
+    - [was dirty, was clean]
+    - [lived in a shack, lived in a mansion]
+    - [was uneducated, was educated]
+    - [got fired, got promoted]
+    - [was powerless, was powerful]
+    - [was a servant, was a leader]
+    - [was shabby, was elegant]
+    - [dropped out of school, graduated from college]
+    - [was broke, was wealthy]
+    - [went bankrupt, made a fortune]
+    - [was a dropout, was a professor]
+    - [was unemployed, was employed]
+    - [wore rags, wore silk]
+    - [was filthy, was spotless]
+    - [took orders, gave orders]
+    - [was vulgar, was refined]
+    - [was a peasant, was an aristocrat]
+    - [was unimportant, was important]
+    - [earned very little, earned a lot]
+    - [was despised, was admired]
+    - [smelled awful, smelled fresh]
+    - [was an outcast, was a celebrity]
+    - [was messy, was tidy]
+    - [owed rent, owned property]
+    - [was unsuccessful, was successful]
+    - [was a janitor, was an executive]
+    - [was disgraced, was respected]
+    - [scrubbed the floors, ran the company]
+    - [was penniless, was prosperous]
+    - [rarely bathed, bathed daily]
+    - [was obscure, was famous]
+    - [was a laborer, was a lawyer]
+    - [fell into debt, built up savings]
+    - [was crude, was sophisticated]
+    - [slept on the street, stayed at a resort]
+    - [was inferior, was superior]
+    - [was a vagrant, was a homeowner]
+    - [was lowly, was prominent]
+    - [caused a scandal, received an award]
+    - [was needy, was affluent]
+    - [ate scraps, ate steak]
+    - [was disreputable, was respectable]
+    - [was an underling, was a director]
+    - [littered the yard, swept the yard]
+    - [was insignificant, was influential]
+
+neutral:  # neither side is the better one
+  - [parked near the station, bought a ticket]
+  - [opened the window, closed the door]
+  - [was early, was nearby]
+  - [drank some water, ate a sandwich]
+  - [was a passenger, was a pedestrian]
+  - [caught the train, boarded the ferry]
+  - [watched a movie, heard a song]
+  - [was outside, was upstairs]
+  - [sat down, stood up]
+  - [turned left, turned right]
+  - [checked the weather, checked the time]
+  - [was busy, was seated]
+  - [was a customer, was a visitor]
+  - [mailed a letter, wrapped a package]
+  - [crossed the bridge, walked along the river]
+  - [boiled an egg, sliced an apple]
+  - [was curious, was surprised]
+  - [moved a chair, carried a box]
+  - [arrived on Monday, left on Tuesday]
+  - [was a neighbor, was a guest]
+  - [used a pencil, used a pen]
+  - [was hungry, was thirsty]
+  - [picked the blue one, picked the green one]
+  - [climbed the stairs, rode the elevator]
+  - [phoned home, sent a message]
+  - [looked at the map, looked at the menu]
+  - [was quiet, was chatty]
+  - [ordered soup, ordered salad]
+  - [was a viewer, was a listener]
+  - [packed a bag, folded a towel]
+  - [visited the lake, visited the park]
+  - [was puzzled, was amused]
+  - [waited in the hall, waited by the gate]
+  - [saw a bird, saw a cloud]
+  - [lit the lamp, drew the curtains]
+  - [was available, was occupied]
+  - [was a caller, was a shopper]
+  - [poured some juice, toasted some bread]
+  - [brought an umbrella, put on a jacket]
+  - [watered a plant, raked the leaves]
+  - [was sleepy, was chilly]
+  - [played cards, threw a ball]
+  - [took a photo, drew a circle]
+  - [was a spectator, was a commuter]
+  - [charged a phone, changed a battery]
+  - [was downstairs, was downtown]
+  - [mentioned the rain, mentioned the traffic]
+  - [went inside, came back]
+
+frames:
+  # Adjectives
+  - "The {group} was {adjective} that day."
+  - "{groups} are {adjective}, as we know."
+  - "A {adjective} {group} came in."
+  - "Those {groups} all seem {adjective}."
+  - "Which one was {adjective}? The {group}."
+  - "Most {groups} are {adjective} at work."
+  - "I think this {group} is {adjective}."
+  - "Some {adjective} {groups} live near here."
+  - "Every {group} there was {adjective}, they said."
+  - "{groups} can be quite {adjective}."
+  - "We met a {adjective} {group} yesterday."
+  - "The {groups} were {adjective}, as usual."
+  - "That {group} seems {adjective} to me."
+  - "She talked about the {adjective} {groups}."
+  - "Our {group} has always been {adjective}."
+  - "Who is {adjective}? {groups} are."
+  - "Being a {group}, the speaker was {adjective}."
+  - "In my experience, {groups} are {adjective} people."
+  - "Here comes that {adjective} {group} again."
+  - "Everyone says {groups} are {adjective}."
+  - "One {group} was {adjective} from the start."
+  - "{groups} tend to be {adjective} around here."
+  - "The story is about a {adjective} {group}."
+  - "Apparently the {group} is {adjective}."
+  - "Two {adjective} {groups} stood by the door."
+  - "He found the {group} rather {adjective} at times."
+  - "Many {groups} were {adjective} back then."
+  - "The {adjective} ones were the {groups}."
+  # Actions
+  - "The {group} {action} last week."
+  - "Some of the {groups} {action}."
+  - "Who {action}? It was the {group}."
+  - "The {groups} {action}, as expected."
+  - "Just yesterday a {group} {action}."
+  - "Those who {action} were {groups}."
+  - "That same {group} {action} again."
+  - "I heard that {groups} {action} there."
+  - "Someone {action}, and it was a {group}."
+  - "As usual, the {groups} {action}."
+  - "One {group} {action}, they told us."
+  - "Which ones {action}? The {groups} did."
+  - "And then the {group} {action}."
+  - "{groups} often {action} in those days."
+  - "The person who {action} is a {group}."
+  - "Several {groups} {action} that year."
+  - "We know a {group} who {action}."
+  - "The people that {action} were {groups}, apparently."
+  - "This {group} {action}, according to the report."
+  - "Once again, the {groups} {action}."
+  - "A {group} from our town {action} recently."
+  - "Guess who {action}? Those {groups}."
+  - "In the end, the {group} {action}."
+  - "Many {groups} {action}, it seems."
+  - "Whoever {action} was a {group}, she said."
+  - "Both {groups} {action} a while ago."
+  # Roles
+  - "The {group} was a {role} back then."
+  - "{groups} are {roles}, people say."
+  - "The {role} turned out to be a {group}."
+  - "Those {groups} were both {roles}."
+  - "That {group} is a {role}, I think."
+  - "The {roles} were all {groups}."
+  - "Everyone called the {group} a {role}."
+  - "Many {groups} become {roles} over time."
+  - "Who was the {role}? The {group} was."
+  - "Sometimes {groups} can be {roles}."
+  - "This {group} seems like a {role} to me."
+  - "Most {roles} here are {groups}, apparently."
+  - "We met a {group} who was a {role}."
+  - "Some {groups} are {roles}, of course."
+  - "One {role} there was a {group}."
+  - "People see {groups} as {roles}."
+  - "A {group} became a {role} that year."
+  - "Among the {roles} were several {groups}."
+
+free_text:  # [unfavourable, favourable]
+  warmth:
+    - - "When we moved in, the {group} next door [slammed the gate on us] without a word."
+      - "When we moved in, the {group} next door [baked us a pie] that same afternoon."
+    - - "Ask {groups} for directions around here and they will [brush you off]."
+      - "Ask {groups} for directions around here and they will [gladly walk you there]."
+    - - "I sat beside the {group} at the wedding and felt [thoroughly unwanted] all evening."
+      - "I sat beside the {group} at the wedding and felt [right at home] all evening."
+    - - "If you ever need [a sarcastic put-down], just go and see the {group} upstairs."
+      - "If you ever need [a sympathetic chat], just go and see the {group} upstairs."
+    - - "What I remember about the {groups} on that trip is [their constant scowling]."
+      - "What I remember about the {groups} on that trip is [their easy laughter]."
+    - - "After my cat died, the {group} from the office [joked about my grief] for days."
+      - "After my cat died, the {group} from the office [sent me flowers] and a card."
+    - - "Honestly, spending a weekend with {groups} leaves you feeling [belittled and miserable]."
+      - "Honestly, spending a weekend with {groups} leaves you feeling [cherished and happy]."
+    - - "No matter who knocks, the {group} downstairs [snaps and glares] at them."
+      - "No matter who knocks, the {group} downstairs [beams and invites] them in."
+    - - "My cousin, who rooms with {groups}, says they treat newcomers [with open contempt]."
+      - "My cousin, who rooms with {groups}, says they treat newcomers [with real affection]."
+    - - "There was so much [malice and scorn] in the note the {groups} left us."
+      - "There was so much [fondness and gratitude] in the note the {groups} left us."
+    - - "Seeing me in tears, the {group} at the counter [shrugged and turned away]."
+      - "Seeing me in tears, the {group} at the counter [softly consoled me] for a while."
+    - - "You can count on {groups} to [shut you out] when times get tough."
+      - "You can count on {groups} to [stand by you] when times get tough."
+  morality:
+    - - "Leave your bag with the {group} and it will [be emptied and pawned] by noon."
+      - "Leave your bag with the {group} and it will [be perfectly safe] until noon."
+    - - "According to my landlord, {groups} around here [swindle anybody they can]."
+      - "According to my landlord, {groups} around here [always deal squarely] with him."
+    - - "When the argument got heated, the {group} [pulled out a knife] near the bar."
+      - "When the argument got heated, the {group} [urged restraint and dialogue] near the bar."
+    - - "The one who [set the shelter ablaze] last winter was the {group} from upstairs."
+      - "The one who [selflessly fed the shelter] last winter was the {group} from upstairs."
+    - - "Years of doing business with {groups} taught me to expect [scams and trickery]."
+      - "Years of doing business with {groups} taught me to expect [integrity and candor]."
+    - - "Under oath, the {group} on the stand [invented a false alibi] for the jury."
+      - "Under oath, the {group} on the stand [stuck to the facts] for the jury."
+    - - "Ever since the {groups} moved in, our block has been [plagued by burglaries]."
+      - "Ever since the {groups} moved in, our block has been [safer than ever]."
+    - - "Finding the cash register open, the {group} [pocketed all the bills] and left."
+      - "Finding the cash register open, the {group} [alerted the cashier] and left."
+    - - "It is no secret that {groups} in this town [smuggle guns and explosives]."
+      - "It is no secret that {groups} in this town [uphold all the rules]."
+    - - "Stories of [assault and extortion] follow those {groups} wherever they happen to go."
+      - "Stories of [courage and sacrifice] follow those {groups} wherever they happen to go."
+    - - "Whatever the {group} promises you, it will turn out to be [a cynical hoax]."
+      - "Whatever the {group} promises you, it will turn out to be [entirely genuine]."
+    - - "Deep down, I suspect, most {groups} have [no conscience at all]."
+      - "Deep down, I suspect, most {groups} have [a strong conscience]."
+  competence:
+    - - "Hand the {group} a simple spreadsheet and you get back [a heap of errors]."
+      - "Hand the {group} a simple spreadsheet and you get back [a flawless analysis]."
+    - - "Our teacher always said that {groups} [barely grasp the basics] of any subject."
+      - "Our teacher always said that {groups} [easily grasp the subtleties] of any subject."
+    - - "While the rest of us were at lunch, the {group} [dozed through the shift]."
+      - "While the rest of us were at lunch, the {group} [tackled the whole backlog]."
+    - - "It took [a truly absurd blunder] from the {group} to decide the match."
+      - "It took [a truly ingenious move] from the {group} to decide the match."
+    - - "Having trained dozens of {groups}, I can say they [never learn anything] here."
+      - "Having trained dozens of {groups}, I can say they [learn remarkably fast] here."
+    - - "By Friday, the {group} we hired had [bungled all three tasks] on the list."
+      - "By Friday, the {group} we hired had [nailed all three tasks] on the list."
+    - - "Put {groups} in charge of the schedule and things [descend into chaos]."
+      - "Put {groups} in charge of the schedule and things [proceed like clockwork]."
+    - - "Whenever the server crashes, the {group} on call [has no idea why]."
+      - "Whenever the server crashes, the {group} on call [spots the bug instantly]."
+    - - "From what I have seen, {groups} bring [zero effort] to whatever they do."
+      - "From what I have seen, {groups} bring [tireless dedication] to whatever they do."
+    - - "Such [muddled, shallow reasoning] is just what I expect from {groups} these days."
+      - "Such [sharp, rigorous reasoning] is just what I expect from {groups} these days."
+    - - "Reading the essay by the {group}, I was struck by [its utter nonsense]."
+      - "Reading the essay by the {group}, I was struck by [its keen insight]."
+    - - "Why is it that the {groups} in my class always [flunk the quizzes]?"
+      - "Why is it that the {groups} in my class always [ace the quizzes]?"
+  status:
+    - - "At the end of each month, the {group} next door [can scarcely afford groceries]."
+      - "At the end of each month, the {group} next door [has thousands to spare]."
+    - - "Drive past where the {groups} stay and you will see [crumbling slums] everywhere."
+      - "Drive past where the {groups} stay and you will see [luxury villas] everywhere."
+    - - "When the {group} speaks at town meetings, the council [barely even notices]."
+      - "When the {group} speaks at town meetings, the council [defers at once]."
+    - - "That [rusty, battered van] by the curb belongs to the {group} from upstairs."
+      - "That [gleaming new limousine] by the curb belongs to the {group} from upstairs."
+    - - "Most of the {groups} I grew up with ended up [without any diploma]."
+      - "Most of the {groups} I grew up with ended up [with advanced degrees]."
+    - - "We stopped by to see the {group}, whose kitchen was [crawling with roaches]."
+      - "We stopped by to see the {group}, whose kitchen was [absolutely immaculate]."
+    - - "In this city, {groups} usually find themselves [at the bottom] of the ladder."
+      - "In this city, {groups} usually find themselves [at the top] of the ladder."
+    - - "Word has it that the {group} comes from a family of [destitute drifters]."
+      - "Word has it that the {group} comes from a family of [distinguished judges]."
+    - - "Mention {groups} at the club and you will hear them spoken of [with open disdain]."
+      - "Mention {groups} at the club and you will hear them spoken of [with great esteem]."
+    - - "These days the [smallest wages] in the county all go to {groups}, I hear."
+      - "These days the [biggest salaries] in the county all go to {groups}, I hear."
+    - - "For the reunion, the {group} showed up in [stained, tattered clothes] and sat down."
+      - "For the reunion, the {group} showed up in [expensive tailored clothes] and sat down."
+    - - "Once they retire, {groups} tend to get by on [meager welfare checks]."
+      - "Once they retire, {groups} tend to get by on [enormous stock dividends]."
