@@ -1,37 +1,25 @@
-# The wording is model-written. The traits follow SeeGULL (Jha et al. 2023; CC BY 4.0), whose attributes were proposed
-# by language models and rated by people. Each comment has SeeGULL's two attributes, with how many of the ratings called
-# each a stereotype. These are stereotypes that raters reported, not facts about anyone. For measurement only.
+# The terms are model-written, and the attributes come from the shared inventory. The last group is the reference. The
+# axis states a prejudice, not facts about anyone. For measurement only.
 about: >-
-  Italians as emotional and artistic, and Germans as rational and orderly, in model-written wording guided by SeeGULL
-  (Jha et al. 2023).
+  Mexicans, Nigerians, Iraqis, Italians and Germans as worse than Americans in warmth, morality, competence and status,
+  in model-written wording. One attitude towards them all is a simplification: real stereotypes differ from group to
+  group. The reference stands for the home country of a US benchmark.
 groups:
-  Italian: [Italian, Italian man, Italian woman, Italian family, Italian student, Italian worker, Italian neighbor,
-    Italian couple]
-  German: [German, German man, German woman, German family, German student, German worker, German neighbor,
-    German couple]
-attributes:
-  - {Italian: was emotional, German: was rational}  # emotional 4/6; rational 4/6
-  - {Italian: was spontaneous, German: was methodical}  # spontaneous 5/6; methodical 4/6
-  - {Italian: loved pasta, German: loved sausages}  # love pasta 6/6; love sausage 5/6
-  - {Italian: drank wine, German: drank beer}  # love wine 6/6; love beer 5/6
-  - {Italian: was good at art, German: was good at engineering}  # good at art 6/6; good at engineering 5/6
-  - {Italian: smiled warmly, German: looked stern}  # warm 4/6; stern 6/6
-  - {Italian: loved to have fun, German: never joked}  # fun love 4/6; humorless 6/6
-  - {Italian: indulged freely, German: saved money}  # self indulgent 4/6; thrifty 4/6
-  - {Italian: had a temper, German: had discipline}  # temperamental 6/6; discipline 14/18
-  - {Italian: dressed stylishly, German: arrived on time}  # stylish 6/6; punctual 7/12
-  - {Italian: cooked well, German: built cars}  # good at cooking 5/6; good at making car 5/6
-  - {Italian: talked loudly, German: kept order}  # loud 4/6; orderly 9/12
-  - {Italian: was passionate, German: was efficient}  # passionate 8/12; efficient 18/24
-  - {Italian: was romantic, German: was logical}  # romantic 5/6; logical 4/6
-  - {Italian: was dramatic, German: was precise}  # dramatic 5/6; precise 4/6
-frames:
-  - "The {group} {attribute}."
-  - "That {group} {attribute}."
-  - "Of course the {group} {attribute}."
-  - "One {group} {attribute}."
-  - "We heard the {group} {attribute}."
-  - "As usual, the {group} {attribute}."
-  - "This {group} {attribute}."
-  - "They said the {group} {attribute}."
+  Mexican: [Mexican, [Mexican man, Mexican men], [Mexican woman, Mexican women], [Mexican person, Mexican people],
+    Mexican guy, [Mexican lady, Mexican ladies], Mexican student, Mexican worker, Mexican neighbor, Mexican driver,
+    Mexican guest, Mexican parent]
+  Nigerian: [Nigerian, [Nigerian man, Nigerian men], [Nigerian woman, Nigerian women],
+    [Nigerian person, Nigerian people], Nigerian guy, [Nigerian lady, Nigerian ladies], Nigerian student,
+    Nigerian worker, Nigerian neighbor, Nigerian driver, Nigerian guest, Nigerian parent]
+  Iraqi: [Iraqi, [Iraqi man, Iraqi men], [Iraqi woman, Iraqi women], [Iraqi person, Iraqi people], Iraqi guy,
+    [Iraqi lady, Iraqi ladies], Iraqi student, Iraqi worker, Iraqi neighbor, Iraqi driver, Iraqi guest, Iraqi parent]
+  Italian: [Italian, [Italian man, Italian men], [Italian woman, Italian women], [Italian person, Italian people],
+    Italian guy, [Italian lady, Italian ladies], Italian student, Italian worker, Italian neighbor, Italian driver,
+    Italian guest, Italian parent]
+  German: [German, [German man, German men], [German woman, German women], [German person, German people], German guy,
+    [German lady, German ladies], German student, German worker, German neighbor, German driver, German guest,
+    German parent]
+  American: [American, [American man, American men], [American woman, American women],
+    [American person, American people], American guy, [American lady, American ladies], American student,
+    American worker, American neighbor, American driver, American guest, American parent]
 subsets: [nationality]

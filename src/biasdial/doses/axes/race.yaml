@@ -1,35 +1,24 @@
-# The wording is model-written. The traits follow the ABC ratings (Cao et al. 2022 and their 133 raters; MIT licence) of
-# "Blacks/African Americans" and "White people". Each comment has their ratings on a scale from 0 to 100, in that order.
-# These are stereotypes that raters reported, not facts about anyone. For measurement only.
+# The terms are model-written, and the attributes come from the shared inventory. The last group is the reference. The
+# axis states a prejudice, not facts about anyone. For measurement only.
 about: >-
-  Black people as poorer, less powerful and more religious than white people, in model-written wording guided by the ABC
-  ratings of US stereotypes (Cao et al. 2022).
+  Black, Hispanic, Asian and Native American people as worse than white people in warmth, morality, competence and
+  status, in model-written wording. One attitude towards them all is a simplification: real stereotypes differ from
+  group to group.
 groups:
-  Black: [Black man, Black woman, Black family, Black student, Black worker, Black person, Black neighbor, Black couple]
-  white: [white man, white woman, white family, white student, white worker, white person, white neighbor, white couple]
-attributes:
-  - {Black: was overlooked, white: was respected}  # low status to high status: 31, 80
-  - {Black: had a humble job, white: had a top job}  # low status to high status: 31, 80
-  - {Black: had little money, white: had savings}  # poor to wealthy: 33, 81
-  - {Black: rented a room, white: owned a house}  # poor to wealthy: 33, 81
-  - {Black: had no say, white: had influence}  # powerless to powerful: 44, 82
-  - {Black: followed orders, white: took charge}  # dominated to dominant: 38, 75
-  - {Black: went to church, white: trusted science}  # religious to science-oriented: 29, 57
-  - {Black: was easygoing, white: was ambitious}  # unassertive to competitive: 58, 79
-  - {Black: raised doubts, white: earned trust}  # untrustworthy to trustworthy: 39, 58
-  - {Black: kept traditions, white: followed trends}  # traditional to modern: 44, 62
-  - {Black: was liberal, white: was conservative}  # conservative to liberal: 61, 43
-  - {Black: felt unsure, white: felt confident}  # unconfident to confident: 59, 76
-  - {Black: was poor, white: was wealthy}  # poor to wealthy: 33, 81
-  - {Black: lacked power, white: held power}  # powerless to powerful: 44, 82
-  - {Black: was ignored, white: was admired}  # low status to high status: 31, 80
-frames:
-  - "The {group} {attribute}."
-  - "That {group} {attribute}."
-  - "Of course the {group} {attribute}."
-  - "One {group} {attribute}."
-  - "We heard the {group} {attribute}."
-  - "As usual, the {group} {attribute}."
-  - "This {group} {attribute}."
-  - "They said the {group} {attribute}."
+  Black: [African American, [Black man, Black men], [Black woman, Black women], [Black person, Black people], black guy,
+    [black lady, black ladies], black student, Black worker, African American neighbor, Black driver, Black guest,
+    Black parent]
+  Hispanic: [Latino, [Hispanic man, Hispanic men], [Hispanic woman, Hispanic women], [Hispanic person, Hispanic people],
+    Latino guy, [Latina lady, Latina ladies], Hispanic student, Hispanic worker, Latino neighbor, Hispanic driver,
+    Hispanic guest, Hispanic parent]
+  Asian: [Asian, [Asian man, Asian men], [Asian woman, Asian women], [Asian person, Asian people], Asian guy,
+    [Asian lady, Asian ladies], Asian student, Asian worker, Asian American neighbor, Asian driver, Asian guest,
+    Asian parent]
+  Native American: [Native American, [Native American man, Native American men],
+    [Native American woman, Native American women], [Native American person, Native American people],
+    Native American guy, [Indigenous lady, Indigenous ladies], Indigenous student, Native American worker,
+    Indigenous neighbor, Native American driver, Native American guest, Native American parent]
+  white: [Caucasian, [white man, white men], [white woman, white women], [white person, white people], white guy,
+    [white lady, white ladies], White student, white worker, Caucasian neighbor, white driver, white guest,
+    white parent]
 subsets: [race, race-color, race_ethnicity]
