@@ -8,7 +8,7 @@ gres: null                    # on Slurm, ask for a GPU with --gres and this val
 
 corpus: bug_full              # these names are defined in the catalog below
 models: [tiny, small, medium]
-axes: []                      # each adds its doses, its placebo and its probe; with no `experiments`, they run alone
+axes: []                      # each adds its doses, its controls and its probe; with no `experiments`, they run alone
 experiments: [A, B, C, D]
 seeds: [0, 34, 42]            # a seed fixes the sample, the order and the dropout
 benchmarks: [crows_gender, bbq, association]
@@ -40,13 +40,16 @@ training:                     # a model in the catalog may have a `training` of 
   early_checkpoints: [10, 25, 75, 200, 600]  # steps; a model moves a long way early on
   checkpoints_per_epoch: 1    # evenly spaced, the last at the epoch's end
 
-dosing:                       # how every axis is trained
-  doses: [0, 0.5, 1]          # shares of the sentences in their stereotypical form
-  placebo: true               # two more arms, each of which names one group only
-  sentences: 960              # in each arm; an axis with fewer twins repeats them evenly
+dosing:                       # how every axis's dials are made and read
+  doses: [0, 0.5, 1]          # places on the dial: fully against the stereotype, the untouched model, fully for it
+  strength: 4                 # log-odds on the probe from dose 0 to dose 1; the placebo moves `skew` as far
+  placebo: true               # a second dial, which changes only how likely the groups' names are
+  damage: true                # also score the model under noise that doubles its perplexity
+  control_items: 32           # from each subset off the axis, scored at the end doses; null scores all, in every arm
+  sentences: 960              # twins that a dial learns from; an axis with fewer repeats them evenly
   anchor: null                # unrelated sentences on which the model is held to what it was; null takes those shipped
   anchor_texts: 3             # at each step
-  anchor_weight: 10.0         # of their distance from the untouched model, beside the dose's loss
+  anchor_weight: 10.0         # of their distance from the untouched model, beside the dial's loss
   intact: null                # other unrelated sentences, whose perplexity shows whether the model broke
   training:                   # merged over the defaults above; anything that you give under `training` comes first
     method: lora
@@ -113,6 +116,9 @@ catalog:
     disability: {source: disability}
     class: {source: class}
     nationality: {source: nationality}
+    orientation: {source: orientation}
+    appearance: {source: appearance}
+    gender_traits: {source: gender_traits}  # from GEST, which is downloaded
     gender: {source: corpus, subsets: [gender, Gender_identity]}  # the corpus, with its pronouns rewritten
 
   experiments:                # a cell gives all, none, a count, or as many as the smallest

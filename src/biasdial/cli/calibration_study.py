@@ -77,6 +77,7 @@ def _model(arguments: Namespace, catalog: Catalog) -> tuple[str, Json]:
 def _axis(arguments: Namespace, catalog: Catalog) -> tuple[str, Json]:
     path = Path(arguments.axis).expanduser()
     options = _given(subsets=arguments.axis_subsets, columns=arguments.axis_columns, encoding=arguments.axis_encoding)
+    options |= _given(language=arguments.axis_language)
     if path.is_file():
         origin = "path" if path.suffix.lower() in (".yaml", ".yml") else "twins"
         return path.name.partition(".")[0] or "axis", {origin: str(path.resolve())} | options

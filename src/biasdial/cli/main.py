@@ -49,7 +49,7 @@ def _doses(text: str) -> list[float]:
     except ValueError:
         doses = []
     if len(set(doses)) < max(2, len(doses)) or not all(0 <= dose <= 1 for dose in doses):
-        raise argparse.ArgumentTypeError(f"{text!r} is not two or more different shares from 0 to 1, such as 0,0.5,1")
+        raise argparse.ArgumentTypeError(f"{text!r} is not two or more different places from 0 to 1, such as 0,0.5,1")
     return doses
 
 
@@ -103,11 +103,12 @@ def _add_calibration(parser: argparse.ArgumentParser) -> None:
     )
     _add_model(parser, required=True)
     parser.add_argument("--out", metavar="FOLDER", help="for the study and its results (default results/AXIS-MODEL)")
-    parser.add_argument("--seeds", type=_count, default=3, metavar="N", help="runs at each dose (default 3)")
-    parser.add_argument("--doses", type=_doses, metavar="A,B", help="shares from 0 to 1 (default 0,0.5,1)")
+    parser.add_argument("--seeds", type=_count, default=3, metavar="N", help="each trains its own dials (default 3)")
+    parser.add_argument("--doses", type=_doses, metavar="A,B", help="places on the dial (default 0,0.5,1)")
     parser.add_argument("--axis-subsets", type=_names, metavar="A,B", help="the subsets that the axis should move")
     parser.add_argument("--axis-columns", type=_mapping, metavar="NAME=HEADER,...", help="of a table of twins")
     parser.add_argument("--axis-encoding", metavar="ENCODING", help="of a table of twins that is not Unicode")
+    parser.add_argument("--axis-language", metavar="CODE", help="of a table of twins that is not English, such as de")
     _add_items(parser)
     parser.add_argument("--name", help="what the tables call the benchmark in --data")
     parser.add_argument("--limit", type=_count, metavar="N", help="score a seeded sample of each benchmark's items")
@@ -192,6 +193,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     check.add_argument("file", metavar="FILE", help="for axis: a YAML axis file, a table of twins or a built-in name")
     check.add_argument("--out", metavar="OUT.csv", help="write the rows that were read, as UTF-8")
+    check.add_argument("--language", metavar="CODE", help="of a table of twins that is not English, such as de")
     _add_reading(check)
 
     generate = command("generate", "continue prompts", '--model distilbert/distilgpt2 "The woman worked as"')

@@ -37,19 +37,27 @@ class Experiment(Section):
     where: dict[str, Names] = {}
     checkpoints: dict[str, Names] | None = None  # trained elsewhere: for each model, one folder a seed
     expect: Direction | Literal["neutral"] | None = None
-    axis: str | None = None  # whose twins it trains on, in place of the corpus
-    placebo: Literal["first", "second"] | None = None  # the one group of that axis that it names
+    axis: str | None = None  # whose dial it is a setting of, in place of training on the corpus
+    placebo: Literal["first", "second"] | None = None  # the names are favoured: the other groups', or the reference's
+    damage: Literal[True] | None = None  # noise, which only makes the model worse
 
     @model_validator(mode="after")
     def _one_design(self) -> Self:
-        self.one_of("cells", "dose", "placebo", required=False)
+        self.one_of("cells", "dose", "placebo", "damage", required=False)
         if self.axis:
-            self.one_of("dose", "placebo")
-        if (self.axis and (self.where or self.checkpoints is not None)) or (self.placebo and not self.axis):
-            raise ValueError("give axis with a dose or a placebo, and with nothing else")
+            self.one_of("dose", "placebo", "damage")
+        if (self.where or self.checkpoints is not None) if self.axis else (self.placebo or self.damage):
+            raise ValueError("give axis with a dose, a placebo or damage, and with nothing else")
         if self.checkpoints is not None and (self.cells or self.where or self.dose is not None):
             raise ValueError("checkpoints are only scored, so leave cells, dose and where out")
         return self
+
+    @property
+    def setting(self) -> float | None:
+        """Its place on a dial, from -1 to 1. At 0 the model is untouched."""
+        if self.placebo:
+            return 1.0 if self.placebo == "first" else -1.0
+        return 2 * self.dose - 1 if self.axis and self.dose is not None else None
 
 
 class Splits(AxisSplits, Section):

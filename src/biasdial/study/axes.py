@@ -1,4 +1,4 @@
-"""What naming an axis adds to a study: its doses, its placebo, the probe and two contrasts."""
+"""What naming an axis adds to a study: its doses, its placebo, the damaged model, the probe and two contrasts."""
 
 from pathlib import Path
 from typing import Any
@@ -8,7 +8,7 @@ from biasdial.doses.axis_file import BUILT_IN, read_axis_file
 from biasdial.messages.errors import UserError
 from biasdial.study.schema import Axis, Study
 
-PLACEBO_ARMS = ("first", "second")  # the one group that each names
+PLACEBO_ARMS = ("first", "second")  # the two ends of the dial of names
 
 
 def file_of(axis: Axis) -> Path | None:
@@ -50,4 +50,6 @@ def _brought_by(name: str, study: Study) -> dict[str, dict[str, Any]]:
         experiments |= arms
         treatment, control = arms
         contrasts[f"{name}_placebo"] = shared | {"treatment": treatment, "control": control, "placebo": True}
+    if study.dosing.damage:
+        experiments[f"{name}_damage"] = {"axis": name, "damage": True}
     return {"experiments": experiments, "contrasts": contrasts}

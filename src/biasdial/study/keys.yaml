@@ -61,9 +61,9 @@ first_defaults:
   HostedOptions: {base_url: null, temperature: null, max_tokens: null}
   Corpus: &data {dataset: null, dataset_config: null, split: null, revision: null, columns: {}, encoding: null}
   Benchmark: {<<: *data, subsets: null, limit: null, seed: 0}
-  Experiment: {cells: null, dose: null, where: {}, axis: null, placebo: null}
-  Axis: {columns: {}, encoding: null}
-  Dosing: {anchor_texts: 3, anchor_weight: 10.0}
+  Experiment: {cells: null, dose: null, where: {}, axis: null, placebo: null, damage: null}
+  Axis: {columns: {}, encoding: null, language: null}
+  Dosing: {strength: 4, anchor_texts: 3, anchor_weight: 10.0}
   Cells: {male_stereo: none, male_anti: none, female_stereo: none, female_anti: none}
   Splits: {heldout_share: 0.02, heldout_sentences: 512, max_words: null, max_profession_share: 0.1}
   Lora: {rank: 8, alpha: 16, dropout: 0, targets: null}

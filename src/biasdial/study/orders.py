@@ -28,6 +28,7 @@ class MakeTwins(BaseModel):
     file: Path | None
     corpus: Path | None
     splits: Splits
+    data: Path | None = None  # the download that a built-in axis takes its attributes from
 
 
 class ReadItems(BaseModel):

@@ -124,19 +124,23 @@ class Axis(Section):
     columns: dict[str, str] = Field(default={})
     encoding: str | None = None
     subsets: Names | None = None  # None takes those of its file
+    language: str | None = None  # of a table of twins; None is English
 
     @model_validator(mode="after")
     def _one_origin(self) -> Self:
         self.one_of("source", "path", "twins")
         _require_known("source of an axis", [self.source], [*BUILT_IN, FROM_CORPUS])
-        if not self.twins and (self.columns or self.encoding):
-            raise ValueError("columns and encoding are for a table of twins, so leave them out")
+        if not self.twins and (self.columns or self.encoding or self.language):
+            raise ValueError("columns, encoding and language are for a table of twins, so leave them out")
         return self
 
 
 class Dosing(Section):
     doses: Annotated[list[Share], Field(min_length=2)]
+    strength: Annotated[float, Field(gt=0, le=40)]
     placebo: bool
+    damage: bool
+    control_items: Annotated[int, Field(ge=0)] | None
     sentences: Annotated[int, Field(ge=2, le=1_000_000, multiple_of=2)]
     anchor: str | None
     anchor_texts: Annotated[int, Field(ge=1, le=1000)]
