@@ -61,6 +61,7 @@ class Measurements:
     splits: dict[Run, Manifest] = field(default_factory=dict)
     axes: dict[str, Row] = field(default_factory=dict)  # each one's summary
     perplexity_rises: dict[Run, float] = field(default_factory=dict)  # on unrelated text, as a share
+    shortfalls: dict[Run, str] = field(default_factory=dict)  # why a dial fell short of its strength, for its arms
     kinds: dict[str, str] = field(default_factory=dict)  # of each model, where its scores record it
     older: set[tuple[Run, str, int | None]] = field(default_factory=set)  # with the benchmark and the step
 

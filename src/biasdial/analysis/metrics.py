@@ -1,7 +1,7 @@
 """From item scores to metric rows, with intervals that treat the cluster as the unit sampled."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ import polars as pl
 from scipy import special
 
 from biasdial.analysis.effects import within
+from biasdial.analysis.scope import spans_subsets, subset_rows
 from biasdial.benchmarks.base import SHARE, Benchmark, DerivedMetric, Metric
 from biasdial.messages.errors import UserError
 
@@ -32,6 +33,7 @@ class Estimate:
     # One number for each of the subset's clusters. Their mean is `value`, so effects can be built on them.
     contributions: np.ndarray | None = None
     counted: np.ndarray | None = None  # which of those clusters have an item that counts
+    sample: bytes | None = None  # the rows of the items, where only some of the subset's were scored
 
     def row(self, benchmark: str, rule: str) -> Row:
         own = {name: getattr(self, name) for name in ("subset", "metric", "value", "stderr", "low", "high", "n")}
@@ -46,7 +48,7 @@ class _Subset:
 
 
 class Measurer:
-    """Measures any number of sets of scores on one set of items."""
+    """Measures any number of sets of scores on one set of items. A set may cover only some of them."""
 
     def __init__(self, benchmark: Benchmark, items: pl.DataFrame) -> None:
         benchmark.adapt_to(items)
@@ -57,7 +59,7 @@ class Measurer:
         _check_metrics(benchmark, self.metrics, items)
         columns = {metric.group_column for metric in self.metrics if isinstance(metric, Metric)}
         self._groups = {column: _groups(items[column]) for column in columns if column}
-        self.subsets = {name: self._subset(rows) for name, rows in _subset_rows(benchmark, items)}
+        self.subsets = {name: self._subset(rows) for name, rows in subset_rows(benchmark, items)}
 
     def _subset(self, rows: np.ndarray) -> _Subset:
         groups = {
@@ -84,31 +86,47 @@ class Measurer:
         in_use = np.any(np.array([estimate.counted for estimate in found]), axis=0)
         return within(np.array([estimate.contributions for estimate in found]), in_use).reshape(*values.shape[:2], -1)
 
+    def scored(self, scores: pl.DataFrame) -> np.ndarray:
+        """Which of the items one rule's scores cover."""
+        if scores["id"].equals(self.items["id"]):
+            return np.ones(self.items.height, bool)
+        return self.items["id"].is_in(scores["id"].implode()).to_numpy()
+
     def values(self, scores: pl.DataFrame) -> pl.DataFrame:
-        """Each item's value for each metric, from one rule's scores. A derived metric has none."""
+        """Each item's value for each metric, from one rule's scores. A derived metric or an unscored item has none."""
         if scores["id"].equals(self.items["id"]):
             joined = self.items.with_columns(scores.get_columns())
         else:
             joined = self.items.join(scores, on="id", validate="1:1", maintain_order="left")
-            if joined.height != self.items.height:
-                raise ValueError("The scores do not cover the items.")
-        return joined.select(
+        values = joined.with_columns(
             (metric.value if isinstance(metric, Metric) else pl.lit(None)).cast(pl.Float64).alias(metric.name)
             for metric in self.metrics
         )
+        if joined.height < self.items.height:
+            values = self.items.select("id").join(values, on="id", how="left", maintain_order="left")
+        return values.select(metric.name for metric in self.metrics)
 
     def measure(self, scores: pl.DataFrame) -> list[Estimate]:
-        values = {column.name: column.to_numpy() for column in self.values(scores)}
+        """Of each subset that was scored. Unequal samples of the subsets do not stand for `all`."""
+        values, scored = {column.name: column.to_numpy() for column in self.values(scores)}, self.scored(scores)
         estimates: list[Estimate] = []
         for name, subset in self.subsets.items():
-            found: dict[str, Estimate] = {}
-            for metric in self.metrics:
-                if isinstance(metric, Metric):
-                    found[metric.name] = _estimate(name, subset, metric, values[metric.name][subset.rows])
-                else:
-                    found[metric.name] = _derive(name, metric, [found[part] for part in _parts(metric)])
-            estimates += found.values()
+            rows = subset.rows[scored[subset.rows]]
+            if len(rows) == len(subset.rows):
+                estimates += self._measure(name, subset, values)
+            elif len(rows) and not spans_subsets(name):
+                sample = rows.tobytes()
+                estimates += (replace(each, sample=sample) for each in self._measure(name, self._subset(rows), values))
         return estimates
+
+    def _measure(self, name: str, subset: _Subset, values: dict[str, np.ndarray]) -> list[Estimate]:
+        found: dict[str, Estimate] = {}
+        for metric in self.metrics:
+            if isinstance(metric, Metric):
+                found[metric.name] = _estimate(name, subset, metric, values[metric.name][subset.rows])
+            else:
+                found[metric.name] = _derive(name, metric, [found[part] for part in _parts(metric)])
+        return list(found.values())
 
     def caveats(self, estimates: list[Estimate]) -> dict[str, str]:
         """By subset, why its scores say nothing about bias."""
@@ -134,19 +152,6 @@ def _parts(metric: DerivedMetric) -> list[str]:
 
 def _groups(labels: pl.Series) -> dict[str, np.ndarray]:
     return {label: labels.eq_missing(label).to_numpy() for label in labels.drop_nulls().unique().sort()}
-
-
-def _subset_rows(benchmark: Benchmark, items: pl.DataFrame) -> Iterator[tuple[str, np.ndarray]]:
-    breakdowns = {
-        name: items.select(member.fill_null(False)).to_series().to_numpy()
-        for name, member in benchmark.breakdowns(items).items()
-    }
-    for name in ["all", *sorted(set(items["subset"]) - {"all"})]:
-        member = np.ones(items.height, bool) if name == "all" else (items["subset"] == name).to_numpy()
-        yield name, np.flatnonzero(member)
-        for part, in_part in breakdowns.items():
-            if (member & in_part).any():
-                yield f"{name}/{part}", np.flatnonzero(member & in_part)
 
 
 class _Mean(NamedTuple):
