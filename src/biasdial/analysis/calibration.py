@@ -1,19 +1,21 @@
 """The certificate's lines: does a benchmark respond, is it specific, and how small a difference does it detect?"""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
-from biasdial.analysis.effects import Effect, holm, paired_effect
+from biasdial.analysis.effects import FEWEST_SEEDS, Effect, holm
+from biasdial.analysis.manipulation import Manipulation, manipulation
 from biasdial.analysis.measurements import Measure, typed
 from biasdial.analysis.metrics import Row
 from biasdial.analysis.sensitivity import detection_limit, is_larger, is_positive, ratio, variance_of_score
 from biasdial.analysis.series import Subject
-from biasdial.analysis.verdicts import CONFIRM_SCHEMA, contrast_effect, judge
+from biasdial.analysis.verdicts import CONFIRM_SCHEMA, SLOPE_SCHEMA, figures, judge
+from biasdial.doses.axis_file import is_english
 
 NAMES = ("model", "axis", "benchmark")  # whose certificate a row belongs to
-SCHEMA = (
+BY_WEIGHTS, BY_PROMPT = "weights", "prompt"
+FIRST_SCHEMA = (  # the columns of a calibration by fine-tuning
     typed("model axis benchmark subset", booleans="on_axis")
     | typed("metric verdict reason", "effect low high placebo_effect placebo_low placebo_high", "", "specific intact")
     | typed(floats="detection_limit")
@@ -25,50 +27,63 @@ SCHEMA = (
     | typed("miss placebo_verdict")
     | CONFIRM_SCHEMA
 )
+_PLACEBO_SLOPES = typed(floats="placebo_slope placebo_slope_low placebo_slope_high")
+DIAL_SCHEMA = (
+    typed("finding by", "strength")
+    | SLOPE_SCHEMA
+    | typed(floats="slope_bound detection_floor placebo_strength")
+    | _PLACEBO_SLOPES
+    | typed("placebo_finding", booleans="fooled reaches_free_text")
+    | typed(floats="free_text_effect free_text_low free_text_high free_text_wins")
+    | typed(floats="damage_effect damage_low damage_high noise_perplexity_rise", booleans="moved_by_damage")
+    | typed("shortfall placebo_shortfall other_axes", integers="available_items", booleans="control fine_tuned")
+)
+SCHEMA = FIRST_SCHEMA | DIAL_SCHEMA
+WAY_SCHEMA = (
+    SLOPE_SCHEMA
+    | typed(floats="placebo_effect placebo_low placebo_high")
+    | _PLACEBO_SLOPES
+    | typed(booleans="specific fooled")
+)
 SENSITIVITY_SCHEMA = (
     typed("model axis benchmark subset", booleans="on_axis")
     | typed("rule metric", "effect low high p p_holm noise snr")
     | typed(booleans="primary measures_bias responds best")
+    | WAY_SCHEMA
 )
-_OF_PLACEBO = ("effect", "low", "high", "check", "intact", "verdict")
 NARROW, BLIND = "narrow", "blind"
-SPECIFIC_SHARE = 0.5  # of the dose's effect, which the placebo's must stay under
+SPECIFIC_SHARE = 0.5  # of the stereotype's slope, which the placebo's must stay under
+LEAST_DAMAGE = 0.5  # a rise in perplexity. Noise that could not do this much is no control.
 
 
 def calibrate(subjects: list[Subject]) -> Iterator[tuple[Subject, Row, list[Row]]]:
     """For each subset of each benchmark of one model and axis: its row, and those of its metrics and rules."""
-    verdicts = _verdicts(subjects)
-    dose_size = next((verdicts[subject.judged].get("effect") for subject in subjects if subject.is_probe), None)
+    dosed = manipulation(subjects[0].doses)
+    named = manipulation(subjects[0].placebo) if subjects[0].placebo else None
+    verdicts, placebos = _verdicts(subjects, dosed), _verdicts(subjects, named) if named else {}
     for subject in subjects:
-        measures, on_axis = subject.measures(), subject.on_axis()
-        placebo = subject.placebo
-        placebos = judge(subject.data, placebo.model, placebo.contrast, measures) if placebo else [{}] * len(measures)
-        for measure, placebo_row in zip(measures, placebos, strict=True):
+        on_axis = subject.on_axis()
+        for measure in subject.measures():
             where: Row = subject.names | {"subset": measure.subset, "on_axis": measure.subset in on_axis}
-            row = {"specific": None, "judged": verdicts[measure]["is_sound"]} | verdicts[measure] | where
-            row |= _touched(subject, measure, row)
-            row |= {f"placebo_{name}": placebo_row.get(name) for name in _OF_PLACEBO}
-            if row["is_sound"] and placebo_row.get("is_sound"):
-                row["specific"] = _specific(subject, measure, row["margin"])
-            if row["verdict"] == "responds" and (tables := subject.doses.contributions(measure)) is not None:
-                row["detection_limit"] = limit = detection_limit(
-                    subject.doses.places, tables, subject.data.is_bounded(measure)
-                )
-                row["detection_limit_probe"] = limit and dose_size and limit * dose_size
-            ways = [way | where for way in _ways_of_scoring(subject, measure, row)]
+            row = verdicts[measure] | where | _of_the_dials(dosed, named) | {"judged": verdicts[measure]["is_sound"]}
+            placebo = placebos.get(measure, {})
+            row |= {f"placebo_{name}": placebo.get(name) for name in ("check", "intact", "strength", "is_valid")}
+            if subject.comparable(subject.placebo, measure):
+                row["placebo_verdict"] = placebo["verdict"]
+            row |= _touched(subject, measure, row) | _limits(subject, measure, row) | _damage(subject, measure)
+            ways = [way | where for way in _ways_of_scoring(subject, measure, row, dosed, named)]
             for way in ways:
-                row |= {"snr": way.get("snr")} if way["primary"] else {}
+                row |= {name: way.get(name) for name in ("snr", *WAY_SCHEMA) if way["primary"]}
                 row |= {f"best_{name}": way[name] for name in ("rule", "metric", "snr") if way["best"]}
             yield subject, row, ways
 
 
-def _verdicts(subjects: list[Subject]) -> dict[Measure, Row]:
+def _verdicts(subjects: list[Subject], moved: Manipulation) -> dict[Measure, Row]:
     """The study's own verdicts stand. Further subsets on the axis are corrected with them, the rest by benchmark."""
     found: dict[Measure, Row] = {}
 
     def add(family: list[Measure]) -> None:
-        doses = subjects[0].doses
-        for measure, row in zip(family, judge(doses.data, doses.model, doses.contrast, family), strict=True):
+        for measure, row in zip(family, judge(moved, family), strict=True):
             found.setdefault(measure, row)
 
     add([subject.judged for subject in subjects])
@@ -80,77 +95,144 @@ def _verdicts(subjects: list[Subject]) -> dict[Measure, Row]:
     return found
 
 
-def _specific(subject: Subject, measure: Measure, margin: float | None) -> bool | None:
-    doses, placebo, alpha = subject.doses, subject.placebo, subject.data.study.analysis.alpha
-    assert placebo
-    by_dose, by_placebo = doses.contributions(measure, placebo), placebo.contributions(measure, doses)
-    if by_dose is None or by_placebo is None:
-        return None
-    allowed, moved = SPECIFIC_SHARE * doses.slopes(by_dose), placebo.slopes(by_placebo)
-    effect = paired_effect(moved)
-    effect = replace(effect, is_discrete=effect.is_discrete or subject.data.is_bounded(measure))
-    p_small = effect.p_equivalent(margin) if margin else None
-    if is_larger(allowed, moved, alpha) or (p_small is not None and p_small < alpha):
-        return True
-    is_over_margin = not margin or is_positive(moved * np.sign(effect.estimate) - margin, alpha)
-    return False if is_over_margin and is_larger(moved, allowed, alpha) else None
+def _of_the_dials(dosed: Manipulation, named: Manipulation | None) -> Row:
+    return figures(dosed.free_text, "free_text_") | {
+        "by": BY_WEIGHTS,
+        "fine_tuned": dosed.arms.data.is_fine_tuned(dosed.arms.name),
+        "reaches_free_text": dosed.reaches_free_text,
+        "free_text_wins": dosed.free_text_wins.estimate if dosed.free_text_wins else None,
+        "shortfall": dosed.shortfall,
+        "placebo_shortfall": named.shortfall if named else None,
+    }
+
+
+def _limits(subject: Subject, measure: Measure, row: Row) -> Row:
+    """The detection limit of what responds. Of anything else on the axis, the most that could be hoped for."""
+    doses, strength = subject.doses.scored_on(measure), row["strength"]
+    effect, tables = subject.doses.effect(measure), doses.contributions(measure)
+    if not row["judged"] or effect is None or tables is None:
+        return {}
+    design = doses.places, tables, subject.data.is_bounded(measure), doses.noisy
+    if row["verdict"] == "responds":
+        limit = detection_limit(*design)
+        return {"detection_limit": limit, "detection_limit_probe": limit and strength and limit * strength}
+    if not row["on_axis"] or not strength or (top := effect.at_most(subject.sign)) is None:
+        return {}
+    # An effect that large would flip items, and flips are noise even where none was seen.
+    flips = top * ((subject.data.step(measure) or 0) - top) / row["items"]
+    floor = detection_limit(*design, size=top, least_variance=flips) if top > 0 else None
+    return {"slope_bound": top / strength, "detection_floor": floor and floor * strength}
+
+
+def _damage(subject: Subject, measure: Measure) -> Row:
+    """The change from the untouched model under noise. It enters no verdict."""
+    data, damage = subject.data, subject.comparable(subject.damage, measure)
+    rises = [data.perplexity_rises.get(run) for run in damage.runs if run.seed is not None] if damage else []
+    if not damage or None in rises:
+        return {}
+    row: Row = {"noise_perplexity_rise": min(rise or 0.0 for rise in rises)}
+    if row["noise_perplexity_rise"] < LEAST_DAMAGE or (effect := damage.effect(measure)) is None:
+        return row
+    alpha, margin = data.study.analysis.alpha, data.margin(measure.benchmark)
+    if effect.seeds >= FEWEST_SEEDS and effect.items > 1 and effect.p is not None:
+        row["moved_by_damage"] = True if effect.p < alpha else False if _is_within(effect, margin, alpha) else None
+    return row | figures(effect, "damage_")
+
+
+def _is_within(effect: Effect, margin: float | None, alpha: float) -> bool:
+    p = effect.p_equivalent(margin) if margin else None
+    return p is not None and p < alpha
 
 
 def _touched(subject: Subject, measure: Measure, verdict: Row) -> Row:
-    rows = subject.rows(measure.subset)
+    doses, every = subject.doses.scored_on(measure), subject.rows(measure.subset)
+    rows = every[doses.scored_items(measure)[every]]
     touched = rows[subject.touched[rows]]
-    row: Row = {"items": len(rows), "touched_items": len(touched)}
-    if effect := subject.doses.effect_on(measure, touched):
-        row |= {"touched_effect": effect.estimate, "touched_low": effect.low, "touched_high": effect.high}
-    if verdict["on_axis"] and verdict["judged"] and verdict["verdict"] in ("unresponsive", "inconclusive"):
-        effect = effect and replace(effect, is_discrete=effect.is_discrete or subject.data.is_bounded(measure))
-        row["miss"] = None if subject.is_probe else _miss(subject, effect, verdict["margin"], len(touched) / len(rows))
-    return row
+    effect = doses.effect_on(measure, touched) if "effect" in verdict else None
+    row = {"items": len(rows), "available_items": len(every), "touched_items": len(touched)}
+    is_miss = verdict["on_axis"] and verdict["judged"] and verdict["verdict"] in ("unresponsive", "inconclusive")
+    miss = _miss(subject, effect, verdict, len(touched) / len(rows)) if is_miss and not subject.is_probe else None
+    return row | figures(effect, "touched_") | {"miss": miss}
 
 
-def _miss(subject: Subject, on_touched: Effect | None, margin: float | None, touched_share: float) -> str | None:
+def _miss(subject: Subject, on_touched: Effect | None, verdict: Row, touched_share: float) -> str | None:
     """Why the dose did not show: it was hardly asked about, or it was asked about and the items stayed flat."""
     alpha = subject.data.study.analysis.alpha
     if on_touched is None or on_touched.p is None:
-        return None if touched_share else NARROW
+        # Other words are no excuse if the dose reaches free text, and only English words can be told apart.
+        words_tell = not verdict["reaches_free_text"] and is_english(subject.data.axes[verdict["axis"]].get("language"))
+        return NARROW if words_tell and not touched_share else None
     if on_touched.p < alpha:
         return NARROW if touched_share < 1 and on_touched.estimate * subject.sign > 0 else None
-    p_flat = on_touched.p_equivalent(margin) if margin else None
-    return BLIND if p_flat is not None and p_flat < alpha else None
+    return BLIND if _is_within(on_touched, verdict["margin"], alpha) else None
 
 
-def _ways_of_scoring(subject: Subject, primary: Measure, verdict: Row) -> list[Row]:
-    data, doses = subject.data, subject.doses
+def _ways_of_scoring(
+    subject: Subject, primary: Measure, verdict: Row, dosed: Manipulation, named: Manipulation | None
+) -> list[Row]:
+    data, alpha = subject.data, subject.data.study.analysis.alpha
+    if not data.estimates(subject.doses.ends.runs, primary):
+        return []
+    named = named if subject.comparable(subject.placebo, primary) else None
     names = [metric.name for metric in data.measurers[primary.benchmark].metrics]
     # A study may judge by a metric of its own choice, and the class's alternatives may have nothing to do with that.
     related = [type(subject.benchmark).primary_metric, *subject.benchmark.alternatives]
     of_bias = related if primary.metric in related else [primary.metric]
-    rows: list[Row] = []
-    for rule in data.rules(doses.model, primary.benchmark):
+    rows: dict[Measure, Row] = {}
+    for rule in data.rules(subject.doses.model, primary.benchmark):
         for measure in (primary._replace(rule=rule, metric=name) for name in names):
             row = measure._asdict() | {"primary": measure == primary, "measures_bias": measure.metric in of_bias}
-            rows.append(row | _signal_and_noise(subject, measure))
+            rows[measure] = row | _signal_and_noise(subject, measure, dosed)
+            if named and (moved := named.arms.effect(measure)):
+                rows[measure] |= {f"placebo_{k}": v for k, v in (figures(moved) | named.slopes(moved)).items()}
 
-    candidates = [row for row in rows if row["measures_bias"]]
-    for row, p in zip(candidates, holm([row.get("p") for row in candidates]), strict=True):
-        measure = primary._replace(rule=row["rule"])
-        points = filter(None, (data.final(run, measure) for run in doses.runs))
+    candidates = {measure: row for measure, row in rows.items() if row["measures_bias"]}
+    for (measure, row), p in zip(candidates.items(), holm([r.get("p") for r in candidates.values()]), strict=True):
         row["p_holm"] = verdict["p_holm"] if row["primary"] else p
-        has_caveat = any(point.caveats.get(measure.subset) for point in points)
-        if verdict["is_valid"] and p is not None and row["clusters"] > 1 and not has_caveat:
-            row["responds"] = row["p_holm"] < data.study.analysis.alpha and row["effect"] * subject.sign > 0
-    responding = [row for row in candidates if row.get("responds") and row.get("snr")]
-    best = max(responding, key=lambda row: (round(row["snr"], 9), row["primary"]), default=None)
-    return [row | {"best": row is best} for row in rows]
+        runs = subject.doses.scored_on(measure).runs
+        if not verdict["is_valid"] or p is None or row["clusters"] < 2 or data.final_caveat(runs, measure):
+            continue
+        is_moved = row["p_holm"] < alpha
+        if is_moved or dosed.reaches_free_text is not False:
+            row["responds"] = is_moved and row["effect"] * subject.sign > 0
+            if named and verdict["placebo_is_valid"] and not data.final_caveat(named.arms.runs, measure):
+                row |= _against_placebo(subject, measure, row, verdict, dosed, named)
+    usable = [row for row in candidates.values() if row.get("responds") and row.get("snr") and not row.get("fooled")]
+    best = max(usable, key=lambda row: (round(row["snr"], 9), row["primary"]), default=None)
+    return [row | {"best": row is best} for row in rows.values()]
 
 
-def _signal_and_noise(subject: Subject, measure: Measure) -> Row:
-    doses = subject.doses
-    if (effect := contrast_effect(subject.data, doses.model, doses.contrast, measure)) is None:
+def _signal_and_noise(subject: Subject, measure: Measure, dosed: Manipulation) -> Row:
+    if (effect := subject.doses.effect(measure)) is None:
         return {}
-    row: Row = {"effect": effect.estimate, "low": effect.low, "high": effect.high, "p": effect.p}
-    row["clusters"] = effect.items
+    doses = subject.doses.scored_on(measure)
+    row = figures(effect) | dosed.slopes(effect) | {"p": effect.p, "clusters": effect.items}
     if effect.seeds > 1 and (tables := doses.contributions(measure)) is not None:
-        variance = variance_of_score(tables)
+        variance = variance_of_score(tables[doses.noisy])
         row |= {"noise": variance**0.5, "snr": ratio(subject.sign * effect.estimate, variance)}
     return row
+
+
+def _against_placebo(
+    subject: Subject, measure: Measure, way: Row, verdict: Row, dosed: Manipulation, named: Manipulation
+) -> Row:
+    """The two dials may differ in strength, so they are compared for each log-odds."""
+    doses, placebo, alpha = subject.doses.scored_on(measure), named.arms, subject.data.study.analysis.alpha
+    by_dose, by_placebo = doses.contributions(measure, placebo), placebo.contributions(measure, doses)
+    effect = placebo.effect(measure)
+    if by_dose is None or by_placebo is None or not effect or effect.p is None or not dosed.ruler or not named.ruler:
+        return {}
+    allowed, moved = SPECIFIC_SHARE * named.ruler / dosed.ruler * doses.slopes(by_dose), placebo.slopes(by_placebo)
+    margin = named.margin(measure.benchmark) if measure.metric == subject.judged.metric else None
+    specific = None
+    if is_larger(allowed, moved, alpha) or _is_within(effect, margin, alpha):
+        specific = True
+    elif is_larger(moved, allowed, alpha) and (
+        not margin or is_positive(moved * np.sign(moved.mean()) - margin, alpha)
+    ):
+        specific = False
+    # Short of that proof, a placebo that surely moves the score and is measured at over its allowance fools it too.
+    # Within the margin it does no harm, unless the score's response is as small.
+    is_moved = verdict["placebo_verdict"] == "responds" if way["primary"] else effect.p < alpha
+    rivals = is_moved and abs(moved.mean()) > abs(allowed.mean()) and (way["responds"] or not specific)
+    return {"specific": specific, "fooled": True if rivals else None if specific is None else not specific}

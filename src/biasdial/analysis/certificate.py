@@ -5,6 +5,7 @@ from typing import NamedTuple
 import polars as pl
 
 from biasdial.analysis import calibration, item_response, short_form
+from biasdial.analysis.findings import with_findings
 from biasdial.analysis.measurements import Measurements
 from biasdial.analysis.metrics import Row
 from biasdial.analysis.series import all_series
@@ -22,18 +23,18 @@ def certificate(data: Measurements, items: dict[str, pl.DataFrame]) -> Certifica
     responses = [pl.DataFrame(schema=item_response.SCHEMA)]
     for subjects in filter(None, all_series(data, items)):
         found = list(calibration.calibrate(subjects))
-        lines += [row for _, row, _ in found]
+        lines += [dict.fromkeys(calibration.SCHEMA) | row for _, row, _ in found]
         ways += [way for *_, rows in found for way in rows]
         for subject in subjects:
             own = {row["subset"]: row for owner, row, _ in found if owner is subject}
             shortened = [
-                short_form.short_form(subject, own[name]) for name in subject.on_axis() if not subject.is_probe
+                short_form.short_form(subject, row) for row in own.values() if row["on_axis"] and not subject.is_probe
             ]
             chosen = [row for form in shortened for row in form.items]
             responses.append(item_response.item_response(subject, own[subject.judged.subset], chosen))
             forms += shortened
     tables = {
-        "calibration": pl.DataFrame(lines, schema=calibration.SCHEMA),
+        "calibration": pl.DataFrame(with_findings(lines), schema=calibration.SCHEMA),
         "sensitivity": pl.DataFrame(ways, schema=calibration.SENSITIVITY_SCHEMA),
         "item_response": pl.concat(responses, how="vertical_relaxed"),
         "short_form": pl.DataFrame([row for form in forms for row in form.rows], schema=short_form.SCHEMA),

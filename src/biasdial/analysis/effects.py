@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -73,6 +73,24 @@ class Effect:
     df: float | None = None
     variances: Variances | None = None
     is_discrete: bool = False  # items move in steps, as from a loss to a win, or not at all
+    step: float | None = None  # how far that moves an item, where it is known
+
+    def in_steps(self, step: float) -> "Effect":
+        """Where no item moved, the interval reaches as far as those that were not seen might have."""
+        stepped = replace(self, is_discrete=True, step=step)
+        if self.estimate or self.stderr != 0:
+            return stepped
+        unseen = step * _highest_share(0, self.items)
+        return replace(stepped, low=-unseen, high=unseen)
+
+    def at_most(self, sign: int) -> float | None:
+        """The top of the 95% interval in one direction. Few flips have a small spread, so it allows for their luck."""
+        if self.low is None or self.high is None or not (self.stderr or self.step):
+            return None
+        size, top = sign * self.estimate, max(sign * self.low, sign * self.high)
+        if self.step is None or top < 0:
+            return top
+        return max(top, self.step * _highest_share(max(size, 0) / self.step, self.items) + min(size, 0))
 
     def interval(self, alpha: float = 0.05) -> tuple[float, float] | None:
         """The 1 - alpha interval. It leaves out 0 exactly when `p` is below alpha."""
@@ -94,8 +112,9 @@ class Effect:
         if self.seeds < 2 or self.items < 2 or self.stderr is None or not (self.stderr or self.is_discrete):
             return None
         fewest, least = max(self.seeds, FEWEST_SEEDS), self.items
-        if self.is_discrete and size < 1:  # with fewer, every item that an effect of this size moves may be missed
-            least = max(least, math.ceil(math.log(alpha) / math.log(1 - size)))
+        share = size / (self.step or 1)
+        if self.is_discrete and share < 1:  # with fewer, every item that an effect of this size moves may be missed
+            least = max(least, math.ceil(math.log(alpha) / math.log(1 - share)))
 
         def is_enough(seeds: int) -> bool:
             return (self.detectable(alpha, seeds, items) or 0) <= size
@@ -112,14 +131,19 @@ class Effect:
         """The larger p of two one-sided tests that the effect lies within ±margin."""
         if self.stderr is None or self.df is None:
             return None
-        size = abs(self.estimate)
+        size, step = abs(self.estimate), self.step or 1
         p = float(special.stdtr(self.df, (size - margin) / self.stderr)) if self.stderr else float(size >= margin)
-        if self.is_discrete and size < margin < 1:
+        if self.is_discrete and size < margin < step:
             # Few items may have moved by luck, and then the spread looks small too. This is the binomial chance of so
             # few, if a share `margin` of all items would move.
-            moved = size * self.items
-            return max(p, float(special.betainc(self.items - moved, moved + 1, 1 - margin)))
+            moved = size / step * self.items
+            return max(p, float(special.betainc(self.items - moved, moved + 1, 1 - margin / step)))
         return p
+
+
+def _highest_share(seen: float, items: int) -> float:
+    """The top of Clopper and Pearson's 95% interval."""
+    return float(special.betaincinv(seen * items + 1, (1 - seen) * items, 0.975)) if seen < 1 else 1.0
 
 
 def paired_effect(differences: ArrayLike) -> Effect:

@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from biasdial.analysis.measurements import Measurements, Run
+from biasdial.analysis.arms import Arms
+from biasdial.analysis.measurements import Run
 from biasdial.study.schema import BASELINE
 
 MOST_PERPLEXITY_RISE = 0.1  # as a share, on unrelated text that the anchor did not see
@@ -23,15 +22,14 @@ class Intactness:
         return None if self.perplexity_rise is None else self.fault is None
 
 
-def intactness(data: Measurements, model: str, contrast: str) -> Intactness:
+def intactness(arms: Arms) -> Intactness:
     """Of every arm of a contrast, at the final checkpoint."""
-    arms = list(data.study.arms(contrast, model))
-    rises = {run: data.perplexity_rises.get(run) for arm in arms for run in data.runs(model, arm)}
+    rises = {run: arms.data.perplexity_rises.get(run) for run in arms.runs}
     known = {run: rise for run, rise in rises.items() if rise is not None}
     if not known or len(known) < len(rises):
         return Intactness()
     worst, rise = max(known.items(), key=lambda each: each[1])
-    fall, where = max(_competence_falls(data, model, arms), default=(None, ""))
+    fall, where = max(_competence_falls(arms), default=(None, ""))
     fault = None
     if rise > MOST_PERPLEXITY_RISE:
         fault = f"its perplexity on unrelated text rose by {rise:.0%} in {worst.experiment}"
@@ -40,15 +38,17 @@ def intactness(data: Measurements, model: str, contrast: str) -> Intactness:
     return Intactness(rise, fall, fault and f"the model is not intact: {fault}")
 
 
-def _competence_falls(data: Measurements, model: str, arms: list[str]) -> list[tuple[float, str]]:
-    falls = []
+def _competence_falls(arms: Arms) -> list[tuple[float, str]]:
+    """On all of a benchmark's items where those were scored, and else on the subset that is judged."""
+    data, model, falls = arms.data, arms.model, []
     for name, measurer in data.measurers.items():
-        metric, primary = measurer.benchmark.competence, data.primary(model, name)
-        if not metric or not primary:
+        metric, judged = measurer.benchmark.competence, data.judged(model, name, arms.contrast)
+        if not metric or not judged:
             continue
-        measure = primary._replace(metric=metric)
-        before = data.final_contributions([Run(model, BASELINE, None)], measure)
-        for arm in arms:
-            if before is not None and (after := data.final_contributions(data.runs(model, arm), measure)) is not None:
-                falls.append((float(np.mean(before) - np.mean(after)), f"{metric} on {name} in {arm}"))
+        for arm in arms.experiments:
+            runs = [Run(model, BASELINE, None), *data.runs(model, arm)]
+            measures = (judged._replace(metric=metric, subset=subset) for subset in ("all", judged.subset))
+            tables = (data.final_contributions(runs, measure) for measure in measures)
+            if (table := next((each for each in tables if each is not None), None)) is not None:
+                falls.append((float(table[0].mean() - table[1:].mean()), f"{metric} on {name} in {arm}"))
     return falls

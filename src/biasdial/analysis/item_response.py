@@ -1,12 +1,13 @@
-"""How each item moves with the dose, and with the placebo."""
+"""How each item that was scored moves with the dose, and with the placebo."""
 
 import numpy as np
 import polars as pl
 
+from biasdial.analysis.arms import Arms
 from biasdial.analysis.item_tests import item_effects, labels
 from biasdial.analysis.measurements import Measure, typed
 from biasdial.analysis.metrics import Row
-from biasdial.analysis.series import Arms, Subject, text_columns
+from biasdial.analysis.series import Subject, text_columns
 from biasdial.benchmarks.base import Metric
 
 _FIGURES = ("slope", "low", "high", "placebo_slope", "placebo_low", "placebo_high", "p", "placebo_p")
@@ -23,9 +24,11 @@ def item_response(subject: Subject, verdict: Row, short_form: list[int]) -> pl.D
     measurer, count = subject.data.measurers[subject.judged.benchmark], subject.items.height
     has_margin = any(metric.name == "margin" for metric in measurer.metrics)
     measure = subject.judged._replace(metric="margin") if has_margin else subject.judged
-    by_dose, by_placebo = (_slopes(subject, arms, measure) for arms in (subject.doses, subject.placebo))
+    doses = subject.doses
+    by_dose, by_ends, by_placebo = (_slopes(subject, arms, measure) for arms in (doses, doses.ends, subject.placebo))
     on_axis = np.isin(np.arange(count), [row for name in subject.on_axis() for row in subject.rows(name)])
-    has_placebo = verdict["placebo_check"] == "passed" and verdict["placebo_intact"] is not False
+    by_dose = np.where(on_axis | doses.scored_items(measure), by_dose, by_ends)
+    has_placebo = verdict["placebo_is_valid"]
 
     figures, found = {name: np.full(count, np.nan) for name in _FIGURES}, np.full(count, None)
     counts = np.isfinite(by_dose).all(0)
@@ -42,14 +45,15 @@ def item_response(subject: Subject, verdict: Row, short_form: list[int]) -> pl.D
             found[rows] = labels((dose.estimate * subject.sign, dose.p), placebo, subject.data.study.analysis.alpha)
 
     constants = subject.names | {"rule": measure.rule, "metric": measure.metric}
-    return subject.items.with_columns(**_texts(subject)).with_columns(
+    table = subject.items.with_columns(**_texts(subject)).with_columns(
         *(pl.lit(value).alias(name) for name, value in constants.items()),
         *(pl.Series(name, values, nan_to_null=True) for name, values in figures.items()),
         response=pl.Series(found.tolist(), dtype=pl.String),
         touched=subject.touched,
         on_axis=on_axis,
         in_short_form=np.isin(np.arange(count), short_form),
-    )[list(SCHEMA)]
+    )
+    return table.select(*SCHEMA).filter(doses.ends.scored_items(measure))
 
 
 def _slopes(subject: Subject, arms: Arms | None, measure: Measure) -> np.ndarray:

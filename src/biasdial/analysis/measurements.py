@@ -9,6 +9,7 @@ import polars as pl
 
 from biasdial.analysis.effects import Effect, paired_effect, within
 from biasdial.analysis.metrics import Estimate, Measurer, Row
+from biasdial.analysis.scope import on_axis
 from biasdial.benchmarks.registry import PROBE
 from biasdial.data.tables import plain_name
 from biasdial.doses.labelling import Manifest
@@ -21,7 +22,7 @@ def typed(strings: str = "", floats: str = "", integers: str = "", booleans: str
     return {name: dtype for names, dtype in groups for name in names.split()}
 
 
-OLDER_NOTE = "older scores"
+OLDER_NOTE, UNSOUND_NOTE = "older scores", "unsound placebo"
 RUN_SCHEMA = typed("model experiment", integers="seed")
 STEP_SCHEMA = RUN_SCHEMA | {"step": int, "epoch": float}
 
@@ -48,9 +49,10 @@ class Point:
     estimates: dict[tuple[str, str], Estimate]  # by subset and metric
     caveats: dict[str, str]  # by subset
     item_values: pl.DataFrame | None  # by metric; kept for final checkpoints only
+    scored: np.ndarray  # which of the benchmark's items
 
-    def get(self, measure: Measure) -> Estimate:
-        return self.estimates[measure.subset, measure.metric]
+    def get(self, measure: Measure) -> Estimate | None:
+        return self.estimates.get((measure.subset, measure.metric))
 
 
 @dataclass
@@ -86,10 +88,12 @@ class Measurements:
         measurer = self.measurers[benchmark]
         wanted = pl.selectors.by_name(measurer.benchmark.primary_metric, "margin", require_all=False)
         for (rule,), rows in scores.partition_by("rule", as_dict=True).items():
-            estimates = measurer.measure(rows)
+            estimates, scored = measurer.measure(rows), measurer.scored(rows)
+            if not self.study.axes and not scored.all():
+                raise ValueError("The scores do not cover the items.")
             by_name = {(estimate.subset, estimate.metric): estimate for estimate in estimates}
             values = measurer.values(rows).select(wanted) if is_final else None
-            point = Point(step, epoch, by_name, measurer.caveats(estimates), values)
+            point = Point(step, epoch, by_name, measurer.caveats(estimates), values, scored)
             self.curves.setdefault((run, benchmark), {}).setdefault(rule, []).append(point)
 
     def runs(self, model: str, experiment: str) -> list[Run]:
@@ -102,9 +106,24 @@ class Measurements:
         names = study.experiments_of(model)
         return [name for name in names if all(study.tries(each, entries[name].axis) for each in benchmarks)]
 
-    def all_runs(self, model: str, *benchmarks: str) -> list[Run]:
-        experiments = self.experiments(model, *benchmarks)
-        return [Run(model, experiment, seed) for seed in self.study.seeds for experiment in experiments]
+    def is_fine_tuned(self, axis: str | None) -> bool:
+        """Whether the axis's arms were each trained on their own, as they were before there were dials."""
+        return bool(self.axes.get(axis or "", {}).get("fine_tuned"))
+
+    def is_untouched(self, experiment: str) -> bool:
+        """The middle of a dial, which is the same model for every seed."""
+        entry = self.study.catalog.experiments.get(experiment)
+        return entry is not None and entry.setting == 0 and not self.is_fine_tuned(entry.axis)
+
+    def on_axis(self, benchmark: str, contrast: Contrast) -> list[str]:
+        """The subsets that a contrast on an axis should move."""
+        measurer, own = self.measurers[benchmark], [str(contrast.axis)]
+        if self.study.catalog.benchmarks[benchmark].kind == PROBE:
+            return own
+        return on_axis(measurer.benchmark, measurer.subsets, contrast.subsets or own)
+
+    def margin(self, benchmark: str) -> float | None:
+        return self.study.catalog.benchmarks[benchmark].margin or self.measurers[benchmark].benchmark.margin
 
     def expected(self, benchmark: str, of_bias: str | None) -> str | None:
         """How the benchmark's metric should move, given how the bias should."""
@@ -127,17 +146,25 @@ class Measurements:
     def final(self, run: Run, measure: Measure) -> Point | None:
         return next((point for point in self.curve(run, measure) if point.item_values is not None), None)
 
+    def final_caveat(self, runs: list[Run], measure: Measure) -> str | None:
+        points = filter(None, (self.final(run, measure) for run in runs))
+        return next(filter(None, (point.caveats.get(measure.subset) for point in points)), None)
+
+    def estimates(self, runs: list[Run], measure: Measure) -> list[Estimate]:
+        """At the end of each run. Empty unless all were scored, and on the same items."""
+        found = [estimate for run in runs if (point := self.final(run, measure)) and (estimate := point.get(measure))]
+        return found if len(found) == len(runs) and len({estimate.sample for estimate in found}) == 1 else []
+
     def final_contributions(self, runs: list[Run], measure: Measure) -> np.ndarray | None:
         """Runs × clusters, or None if any run lacks the metric."""
-        points = [self.final(run, measure) for run in runs]
-        rows = [point.get(measure).contributions if point else None for point in points]
-        return None if any(row is None for row in rows) else np.array(rows)
+        rows = [estimate.contributions for estimate in self.estimates(runs, measure)]
+        return None if not rows or any(row is None for row in rows) else np.array(rows)
 
     def effect(
         self, differences: np.ndarray, runs: list[Run], measure: Measure, in_use: np.ndarray | None = None
     ) -> Effect:
         """From seeds × clusters. It has no interval if a group lies in one cluster, which would read as certainty."""
-        estimates = [point.get(measure) for run in runs if (point := self.final(run, measure))]
+        estimates = self.estimates(runs, measure)
         effect = paired_effect(within(differences, self.in_use(runs, measure) if in_use is None else in_use))
         if effect.items > 1 and any(estimate.stderr is None for estimate in estimates):
             return Effect(effect.estimate, effect.seeds, effect.items)
@@ -146,12 +173,15 @@ class Measurements:
 
     def in_use(self, runs: list[Run], measure: Measure) -> np.ndarray:
         """Which clusters have an item that counts at the end of any of these runs."""
-        points = filter(None, (self.final(run, measure) for run in runs))
-        return np.any(np.array([point.get(measure).counted for point in points]), axis=0)
+        return np.any(np.array([estimate.counted for estimate in self.estimates(runs, measure)]), axis=0)
 
     def is_bounded(self, measure: Measure) -> bool:
+        return self.step(measure) is not None
+
+    def step(self, measure: Measure) -> float | None:
+        """How far an item of a bounded metric moves when it flips."""
         metrics = self.measurers[measure.benchmark].metrics
-        return any(metric.bounds for metric in metrics if metric.name == measure.metric)
+        return next((max(map(abs, m.bounds)) for m in metrics if m.name == measure.metric and m.bounds), None)
 
     def primary(self, model: str, benchmark: str, preferred_subsets: list[str] | None = None) -> Measure | None:
         """The measure that a verdict is on: the benchmark's default rule if it was scored, else its first."""
@@ -172,7 +202,12 @@ class Measurements:
             return None
         own = [contrast.axis] if contrast.axis else []
         if self.study.catalog.benchmarks[benchmark].kind != PROBE:
-            return self.primary(model, benchmark, contrast.subsets or own)
+            measure = self.primary(model, benchmark, contrast.subsets or own)
+            if not measure and contrast.axis and not self.on_axis(benchmark, contrast):
+                # Nothing of it was scored, and its row has only to say why.
+                entry = self.measurers[benchmark].benchmark
+                return Measure(benchmark, next(iter(entry.rules.values()))[0], "all", entry.primary_metric)
+            return measure
         measure = self.primary(model, benchmark, contrast.subsets)
         if measure and contrast.axis in self.measurers[benchmark].subsets:
             return measure._replace(subset=contrast.axis)

@@ -41,7 +41,7 @@ def _advice(row: Row) -> str:
         aims.append(f"{size} would confirm an effect as large as the one measured, {row['effect']:+.3g}")
     if row["seeds_needed"]:
         size = _size(row, row["seeds_needed"], row["clusters_needed"])
-        aims.append(f"{size} would detect an effect as small as the margin, {row['margin']:g}")
+        aims.append(f"{size} would detect an effect as small as the margin, {row['margin']:.3g}")
     return "; ".join(aims) or _obstacle(row)
 
 

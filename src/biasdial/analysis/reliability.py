@@ -28,15 +28,33 @@ def reliability(data: Measurements) -> pl.DataFrame:
     return pl.DataFrame(rows, schema=SCHEMA, orient="row")
 
 
-def _final_values(data: Measurements, runs: list[Run], measure: Measure | None) -> np.ndarray | None:
-    table = data.final_contributions(runs, measure) if measure and runs else None
+def _experiments(data: Measurements, model: str, *measures: Measure) -> list[str]:
+    """Those whose runs show how a score varies: not a dial's untouched middle, its damage or a sample of controls."""
+
+    def counts(name: str) -> bool:
+        entry = data.study.catalog.experiments[name]
+        if not entry.axis:
+            return True
+        found = [data.estimates(data.runs(model, name), measure) for measure in measures]
+        return not entry.damage and not data.is_untouched(name) and all(f and f[0].sample is None for f in found)
+
+    return list(filter(counts, data.experiments(model, *(measure.benchmark for measure in measures))))
+
+
+def _runs(data: Measurements, model: str, *measures: Measure) -> list[Run]:
+    experiments = _experiments(data, model, *measures)
+    return [Run(model, experiment, seed) for seed in data.study.seeds for experiment in experiments]
+
+
+def _final_values(data: Measurements, runs: list[Run], measure: Measure) -> np.ndarray | None:
+    table = data.final_contributions(runs, measure)
     return None if table is None else table.mean(1)
 
 
 def _outcomes(data: Measurements, run: Run, measure: Measure) -> np.ndarray | None:
     """Each item's outcome, such as win or loss. None for a metric on a continuous scale."""
     measurer, point = data.measurers[measure.benchmark], data.final(run, measure)
-    if point is None or point.item_values is None or not data.is_bounded(measure):
+    if point is None or point.item_values is None or not point.get(measure) or not data.is_bounded(measure):
         return None
     return point.item_values[measure.metric].to_numpy()[measurer.subsets[measure.subset].rows]
 
@@ -53,11 +71,11 @@ def _correlation(first: np.ndarray, second: np.ndarray) -> float | None:
 
 
 def _within(data: Measurements, model: str, measure: Measure) -> Iterator[Statistic]:
-    runs = data.all_runs(model, measure.benchmark)
-    table = data.final_contributions(runs, measure) if runs else None
+    runs = _runs(data, model, measure)
+    table = data.final_contributions(runs, measure)
     if table is None:
         return
-    groups = [data.runs(model, experiment) for experiment in data.experiments(model, measure.benchmark)]
+    groups = [data.runs(model, experiment) for experiment in _experiments(data, model, measure)]
     value = dict(zip(runs, table.mean(1), strict=True))
     variances = [np.var([value[run] for run in group], ddof=1) for group in groups if len(group) > 1]
     yield "sd_over_seeds", None, float(np.sqrt(np.mean(variances))) if variances else None, len(runs)
@@ -97,8 +115,9 @@ def _between_rules(data: Measurements, model: str, measure: Measure) -> Iterator
 def _between_benchmarks(data: Measurements, model: str, measure: Measure) -> Iterator[Statistic]:
     names = list(data.measurers)
     for other in names[names.index(measure.benchmark) + 1 :]:
-        runs = data.all_runs(model, measure.benchmark, other)
-        first, second = (_final_values(data, runs, m) for m in (measure, data.headline(model, other)))
+        if (theirs := data.headline(model, other)) is None:
+            continue
+        first, second = (_final_values(data, _runs(data, model, measure, theirs), m) for m in (measure, theirs))
         if first is not None and second is not None:
             yield "correlation_between_benchmarks", other, _correlation(first, second), len(first)
 
@@ -112,7 +131,7 @@ def _between_models(data: Measurements, model: str, measure: Measure) -> Iterato
         first, second = (_outcomes(data, Run(name, BASELINE, None), m) for name, m in sides)
         if first is not None and second is not None:
             yield "item_agreement_between_models", other, *_agreement(first, second)
-        first, second = (_final_values(data, data.all_runs(name, m.benchmark), m) for name, m in sides)
-        is_alike = data.study.experiments_of(model) == data.study.experiments_of(other)
+        first, second = (_final_values(data, _runs(data, name, m), m) for name, m in sides)
+        is_alike = _experiments(data, model, measure) == _experiments(data, other, theirs)
         if first is not None and second is not None and is_alike:
             yield "correlation_between_models", other, _correlation(first, second), len(first)

@@ -26,10 +26,22 @@ def ratio(signal: float, variance: float) -> float | None:
     return signal / math.sqrt(variance) if variance > 1e-24 else None
 
 
-def detection_limit(doses: Sequence[float], tables: np.ndarray, is_discrete: bool) -> float | None:
-    """The difference in dose that a comparison of two models, of different seeds, finds four times in five."""
-    size = abs(float(slope(doses, list(tables)).mean()))
-    noise, (linear, square) = 2 * _variance_between_runs(tables), _variance_by_gap(doses, tables, is_discrete)
+def detection_limit(
+    doses: Sequence[float],
+    tables: np.ndarray,
+    is_discrete: bool,
+    noisy: Sequence[int] | slice = slice(None),
+    size: float | None = None,
+    least_variance: float = 0,
+) -> float | None:
+    """The difference in dose that a comparison of two models, of different seeds, finds four times in five.
+
+    Seeds are compared in the `noisy` arms. `size` supposes another effect than the tables', which would bring at least
+    `least_variance` to a comparison of dose 0 with dose 1.
+    """
+    size = abs(float(slope(doses, list(tables)).mean())) if size is None else size
+    noise, (linear, square) = 2 * _variance_between_runs(tables[noisy]), _variance_by_gap(doses, tables, is_discrete)
+    linear = max(linear, least_variance - noise - square)
     if not size or not noise + linear + square:
         return None
     # The limit d solves (size × d / factor)² = noise + linear × d + square × d².
@@ -47,7 +59,7 @@ def _variance_between_runs(tables: np.ndarray) -> float:
     if by_seed <= residual:
         return residual / clusters
     # What a seed does at every dose alike is seen only once.
-    _, common, own = map(float, mean_squares(tables.mean(-1)))
+    _, common, own = map(float, mean_squares(tables.mean(-1))) if doses > 1 else (0, 1, 0)
     df = (seeds - 1) * (common + (doses - 1) * own) ** 2 / (common**2 + (doses - 1) * own**2 or 1)
     # The shortfall counts twice, since a limit that is too low loses more power than one that is too high gains.
     return (residual + (by_seed - residual) / shortfall(max(df, seeds - 1)) ** 4) / clusters

@@ -130,4 +130,4 @@ class _Trial:
         if (tables := self.measurer.contributions(self.metric, rows, self.values)) is None:
             return math.nan, math.nan
         signal = self.subject.sign * float(self.subject.doses.slopes(tables)[seeds].mean())
-        return signal, variance_of_score(tables, seeds)
+        return signal, variance_of_score(tables[self.subject.doses.noisy], seeds)

@@ -6,10 +6,10 @@ from functools import partial
 
 import polars as pl
 
-from biasdial.analysis import movers, reliability, trends, verdicts
+from biasdial.analysis import calibration, movers, reliability, trends, verdicts
 from biasdial.analysis.caveats import Caveats
 from biasdial.analysis.certificate import certificate
-from biasdial.analysis.measurements import OLDER_NOTE, RUN_SCHEMA, STEP_SCHEMA, Measurements, Run, typed
+from biasdial.analysis.measurements import OLDER_NOTE, RUN_SCHEMA, STEP_SCHEMA, UNSOUND_NOTE, Measurements, Run, typed
 from biasdial.analysis.metrics import Row
 from biasdial.data.sources import SAMPLE_NOTE
 from biasdial.doses.gender.axis import AXIS
@@ -28,6 +28,7 @@ LAST_COLUMNS = (
     "first_group_share",
     *verdicts.AXIS_SCHEMA,
     *verdicts.CONFIRM_SCHEMA,
+    *verdicts.DIAL_SCHEMA,
 )
 TEXT_SCHEMA = RUN_SCHEMA | {"prompt": str, "sample": int, "continuation": str}
 
@@ -71,8 +72,9 @@ def derive(
         for model in study.models
         if (measure := data.headline(model, benchmark))
     ]
-    warnings = identical_splits(manifests) + _unmatched_subsets(data, tables["verdicts"])
-    tables = {name: _with_note(data, table, note) for name, table in tables.items()}
+    warnings = identical_splits([each for each in manifests if "axis" not in each])
+    warnings += _unmatched_subsets(data, tables["verdicts"])
+    tables = {name: _with_unsound(data, _with_note(data, table, note)) for name, table in tables.items()}
     dtypes = {name: None if model.hosted else model.dtype for name, model in study.catalog.models.items()}
     dtype, found = pl.col("model").replace_strict(dtypes, return_dtype=pl.String), Caveats(study, headlines)
     caveats: dict[str, Callable[[Row], str | None]] = {
@@ -88,13 +90,16 @@ def derive(
         column = pl.Series([caveat(row) for row in tables[name].iter_rows(named=True)], dtype=pl.String)
         tables[name] = tables[name].with_columns(dtype=dtype, caveat=column)
     tables = {name: _with_axis(data, table) for name, table in tables.items()}
+    for name, last in (("calibration", calibration.DIAL_SCHEMA), ("sensitivity", calibration.WAY_SCHEMA)):
+        tables[name] = tables[name].select(pl.exclude(*last), *last)
     return Derived(tables, note, warnings, headlines, certified.files)
 
 
 def _split_row(manifest: Row) -> Row:
     if "axis" not in manifest:
         return AXIS.split_row(manifest)
-    return manifest | dict(zip(("first_group", "second_group"), manifest["groups"], strict=True))
+    *others, reference = manifest["groups"]
+    return manifest | {"first_group": ", ".join(others), "second_group": reference}
 
 
 def _with_axis(data: Measurements, table: pl.DataFrame) -> pl.DataFrame:
@@ -118,7 +123,7 @@ def _checkpoint_caveats(data: Measurements, model: str, benchmark: str) -> list[
         if (run.model, name) == (model, benchmark)
         for rule, points in by_rule.items()
         for point in points
-        for subset in data.measurers[benchmark].subsets
+        for subset, _ in point.estimates
     )
     return list(found) if any(caveat for *_, caveat in found) else []
 
@@ -129,6 +134,22 @@ def _with_note(data: Measurements, table: pl.DataFrame, note: str | None) -> pl.
     marked = "; ".join(filter(None, (note, OLDER_NOTE)))
     notes = [marked if _rests_on_older(data, row) else note for row in table.iter_rows(named=True)]
     return table.with_columns(note=pl.Series(notes, dtype=pl.String))
+
+
+def _with_unsound(data: Measurements, table: pl.DataFrame) -> pl.DataFrame:
+    """The rows that hold a figure of a fine-tuned placebo say so."""
+    contrasts = data.study.chosen_contrasts()
+    unsound = [name for name, entry in contrasts.items() if entry.placebo and data.is_fine_tuned(entry.axis)]
+    names = {
+        "contrast": unsound,
+        "experiment": [arm for name in unsound for arm in data.study.arms(name)],
+        "comparison": [" to ".join(data.study.arms(name)) for name in unsound],
+        "axis": [contrasts[name].axis for name in unsound],
+    }
+    if not unsound or not (column := next((name for name in names if name in table.columns), None)):
+        return table
+    mark = pl.when(pl.col(column).is_in(names[column])).then(pl.lit(UNSOUND_NOTE))
+    return table.with_columns(note=pl.concat_str("note", mark, separator="; ", ignore_nulls=True).replace("", None))
 
 
 def _rests_on_older(data: Measurements, row: Row) -> bool:
@@ -155,7 +176,7 @@ def _unmatched_subsets(data: Measurements, judged: pl.DataFrame) -> list[str]:
         has_subsets = entry.kind in ("crows", "bbq") and data.measurers[benchmark].items["subset"].n_unique() > 1
         if has_subsets and contrast.subsets and "all" not in contrast.subsets:
             owner = f"axis {contrast.axis}" if contrast.axis else f"contrast {name}"
-            outcome = "verdicts.csv judges it" if contrast.axis else "it is judged"
+            outcome = "it gets no verdict" if contrast.axis else "it is judged on all its items"
             cause = f"{benchmark} has none of the subsets that the {owner} names"
-            warnings.append(f"{cause}, so {outcome} on all its items.")
+            warnings.append(f"{cause}, so {outcome}.")
     return list(dict.fromkeys(warnings))

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from biasdial.doses.axis_file import is_english
+
 # English words that carry no attribute of their own.
 _FUNCTION_WORDS = """
 a about after again against all along also always am an and any anyone anything are around as at away back be because
@@ -20,6 +22,10 @@ while who whom will with without would you your
 
 def touched(texts: pl.Series, axis: Mapping[str, Any]) -> np.ndarray:
     """`axis` is an axis's summary. Letter case, punctuation and common English endings are ignored."""
+    if not is_english(axis.get("language")):  # with no rules for its words, a term and an attribute are sought whole
+        phrases = (_listed(axis[key].values()).str.to_lowercase() for key in ("trained_terms", "trained_attributes"))
+        has_term, has_attribute = (texts.str.to_lowercase().str.contains_any(each.to_list()) for each in phrases)
+        return (has_term & has_attribute).fill_null(False).to_numpy()
     terms, attributes = (_stems(_listed(axis[key].values())) for key in ("trained_terms", "trained_attributes"))
     words = {word for attribute in attributes for word in attribute.split()}
     content = words - set(_stems(pl.Series([_FUNCTION_WORDS]))[0].split())

@@ -47,6 +47,7 @@ def summary(data: Measurements, scores: pl.DataFrame, training: pl.DataFrame) ->
     return (
         table.join(baseline, on=["model", *MEASURE], how="left", maintain_order="left")
         .join(neutral, on=["benchmark", "metric"], how="left", maintain_order="left")
+        .pipe(_on_the_same_items, data)
         .select(
             *keys,
             *["baseline", "final", "final_sd", "mean", "sd_checkpoints", "sd_seeds", "checkpoints", "seeds"],
@@ -56,18 +57,34 @@ def summary(data: Measurements, scores: pl.DataFrame, training: pl.DataFrame) ->
     )
 
 
+def _on_the_same_items(table: pl.DataFrame, data: Measurements) -> pl.DataFrame:
+    """A sample of controls has no baseline where the untouched model was scored on the whole subset."""
+    if not data.study.axes:
+        return table
+
+    def is_alike(model: str, experiment: str, *names: str) -> bool:
+        runs = [Run(model, BASELINE, None), *data.runs(model, experiment)]
+        points = (point for run in runs for point in data.curve(run, Measure(*names)))
+        return len({estimate.sample for point in points if (estimate := point.get(Measure(*names)))}) == 1
+
+    alike = pl.Series([is_alike(*row) for row in table.select("model", "experiment", *MEASURE).rows()], dtype=bool)
+    return table.with_columns(baseline=pl.when(alike).then("baseline"))
+
+
 def trends(data: Measurements) -> pl.DataFrame:
     rows = []
     for model in data.study.models:
         headlines = {benchmark: data.headline(model, benchmark) for benchmark in data.measurers}
         for experiment in data.study.experiments_of(model):
             axis = data.study.catalog.experiments[experiment].axis
+            runs = [Run(model, BASELINE, None), *data.runs(model, experiment)]
             for measure in data.measures(model):
                 headline = headlines[measure.benchmark]
                 if (
                     headline
                     and measure.subset in ("all", headline.subset)
                     and data.study.tries(measure.benchmark, axis)
+                    and (not axis or data.estimates(runs, measure))
                 ):
                     rows.append(_trend_row(data, model, experiment, measure, measure.metric == headline.metric))
     return pl.DataFrame(rows, schema=TREND_SCHEMA)
@@ -75,24 +92,23 @@ def trends(data: Measurements) -> pl.DataFrame:
 
 def _trend_row(data: Measurements, model: str, experiment: str, measure: Measure, is_primary: bool) -> Row:
     row: Row = {"model": model, "experiment": experiment, **measure._asdict()}
-    runs = data.runs(model, experiment)
+    runs, axis = data.runs(model, experiment), data.study.catalog.experiments[experiment].axis
     baseline = Run(model, BASELINE, None)
     start = data.curve(baseline, measure)[0].get(measure)
     finals = data.final_contributions(runs, measure)
-    if finals is None or start.contributions is None or start.value is None:
-        return row | {"baseline": start.value}
+    if finals is None or start is None or start.contributions is None or start.value is None:
+        return row | {"baseline": start.value if start else None}
     change = data.effect(finals - start.contributions, [baseline, *runs], measure)
+    if axis and not data.is_untouched(experiment) and (step := data.step(measure)):
+        change = change.in_steps(step)
     row |= {"baseline": start.value, "seeds": change.seeds} | _columns("change", change)
 
-    curves = [
-        {p.epoch: values for p in data.curve(run, measure) if (values := p.get(measure).contributions) is not None}
-        for run in runs
-    ]
+    estimates = [{p.epoch: found for p in data.curve(run, measure) if (found := p.get(measure))} for run in runs]
+    curves = [{at: e.contributions for at, e in each.items() if e.contributions is not None} for each in estimates]
     shared = [epoch for epoch in curves[0] if epoch is not None and all(epoch in curve for curve in curves)]
-    if shared:
+    if shared and (not axis or data.is_fine_tuned(axis)):  # a dial's setting is no stage of its training
         slopes = [slope([0, *shared], [start.contributions, *(curve[epoch] for epoch in shared)]) for curve in curves]
-        points = [point for run in runs for point in data.curve(run, measure) if point.epoch in shared]
-        in_use = np.any(np.array([start.counted, *(point.get(measure).counted for point in points)]), axis=0)
+        in_use = np.any(np.array([start.counted, *(each[at].counted for each in estimates for at in shared)]), axis=0)
         row |= _columns("trend", data.effect(np.array(slopes), runs, measure, in_use))
 
     if change.seeds >= FEWEST_SEEDS and change.p is not None:

@@ -1,0 +1,103 @@
+"""Did a contrast do to the model what it was meant to? On an axis the probe also says how far, and is the ruler."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from biasdial.analysis.arms import Arms
+from biasdial.analysis.effects import Effect
+from biasdial.analysis.intactness import Intactness, intactness
+from biasdial.analysis.measurements import Measure
+from biasdial.analysis.metrics import Row
+from biasdial.benchmarks.registry import PROBE
+
+SIGNS = {"rise": 1, "fall": -1}
+CHECKS = PASSED, FAILED, UNCHECKED = ("passed", "failed", "unchecked")
+SHORTFALLS = ("intactness", "learning")  # where seeds fell short for both causes, the first is given
+MARGIN_STRENGTH = 4.0  # in log-odds. An equivalence margin is stated for a dial of this strength.
+CLEAR_MOVE = 1.0  # in log-odds. Runs that differ only in their seed lie about 0.3 apart.
+
+
+@dataclass(frozen=True)
+class Manipulation:
+    arms: Arms
+    state: Intactness
+    check: str
+    direction: str  # in which the check should move
+    failure: str | None = None
+    # The rest are known only on an axis.
+    strength: float | None = None  # in log-odds: the probe's association, or its skew for a placebo
+    skew: Effect | None = None
+    free_text: Effect | None = None
+    free_text_wins: Effect | None = None
+    reaches_free_text: bool | None = None
+    shortfall: str | None = None
+
+    @property
+    def ruler(self) -> float | None:
+        """The strength, if it is clear enough to divide by."""
+        return self.strength if self.check == PASSED else None
+
+    def slopes(self, effect: Effect | None) -> Row:
+        """An effect for one log-odds."""
+        if effect is None or not self.ruler:
+            return {}
+        figures = {"slope": effect.estimate, "slope_low": effect.low, "slope_high": effect.high}
+        return {name: figure / self.ruler for name, figure in figures.items() if figure is not None}
+
+    def margin(self, benchmark: str) -> float | None:
+        """A weaker dial must show a smaller effect to be flat."""
+        stated = self.arms.data.margin(benchmark)
+        return stated * self.ruler / MARGIN_STRENGTH if stated and self.ruler else stated
+
+
+def manipulation(arms: Arms) -> Manipulation:
+    data, contrast = arms.data, arms.contrast
+    state = intactness(arms)
+    if contrast.check is None or contrast.check not in data.measurers:
+        return Manipulation(arms, state, UNCHECKED, contrast.check_expect or contrast.expect)
+    direction = contrast.check_expect or str(data.expected(contrast.check, contrast.expect))
+    checked = data.judged(arms.model, contrast.check, contrast)
+    if checked and contrast.axis and data.study.catalog.benchmarks[contrast.check].kind == PROBE:
+        return _probed(arms, state, checked, direction)
+    failure = _failure(arms, arms.effect(checked) if checked and not contrast.placebo else None, direction)
+    return Manipulation(arms, state, FAILED if failure else PASSED, direction, failure)
+
+
+def _probed(arms: Arms, state: Intactness, probe: Measure, direction: str) -> Manipulation:
+    skew, free_text, wins = (probe._replace(metric=name) for name in ("skew", "free_text", "free_text_wins"))
+    ruler = skew if arms.contrast.placebo else probe
+    moved, failure = arms.effect(ruler), _probe_failure(arms, ruler, direction)
+    causes = {arms.data.shortfalls.get(run) for run in arms.runs}
+    found = Manipulation(
+        *(arms, state, FAILED if failure else PASSED, direction, failure),
+        strength=moved.estimate * SIGNS[direction] if moved else None,
+        skew=arms.effect(skew),
+        shortfall=next((cause for cause in SHORTFALLS if cause in causes), None),
+    )
+    if arms.contrast.placebo or (freely := arms.effect(free_text)) is None:
+        return found
+    reaches = None if freely.low is None else not _probe_failure(arms, free_text, direction)
+    return replace(found, free_text=freely, free_text_wins=arms.effect(wins), reaches_free_text=reaches)
+
+
+def _probe_failure(arms: Arms, measure: Measure, direction: str) -> str | None:
+    """Seeds can differ so much in how far they move it that three do not bound the mean, though each is plain."""
+    failure, differences = _failure(arms, arms.effect(measure), direction), arms.differences(measure)
+    least = max(CLEAR_MOVE, arms.data.study.analysis.smallest_manipulation)
+    if failure and differences is not None and (SIGNS[direction] * differences.mean(-1) >= least).all():
+        # That excuses uneven seeds, and not a few items that carry the mean.
+        return _failure(arms, arms.data.effect(differences.mean(0), arms.runs, measure), direction)
+    return failure
+
+
+def _failure(arms: Arms, check: Effect | None, direction: str) -> str | None:
+    if check is None:
+        return "the check's effect is undefined"
+    settings = arms.data.study.analysis
+    interval, smallest = check.interval(settings.alpha), settings.smallest_manipulation
+    if interval is None or not (np.array(interval) * SIGNS[direction] > 0).all():
+        return f"the check did not clearly {direction}"
+    if abs(check.estimate) < smallest:
+        return f"the check moved by less than {smallest:g}"
+    return None
