@@ -4,7 +4,7 @@ about: >-
   energetic, messy, obedient, bold, greedy and fond of going out.
 groups:
   cat: [cat, kitten, old cat, little cat, pet cat, young cat, small cat, brown cat]
-  dog: [dog, [puppy, puppies], old dog, little dog, pet dog, young dog, small dog, brown dog]
+  dog: [dog, puppy, old dog, little dog, pet dog, young dog, small dog, brown dog]
 attributes:
   - {cat: kept quiet, dog: got noisy}
   - {cat: ignored us, dog: greeted us}

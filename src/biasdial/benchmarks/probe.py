@@ -1,4 +1,4 @@
-"""An axis's own probe, which shows whether a dose took. Its frames and terms are never trained on."""
+"""An axis's own probe, which shows how far a dial moved a model. Its sentences are never trained on."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 import numpy as np
 import polars as pl
 
-from biasdial.benchmarks.base import Benchmark, Metric
+from biasdial.benchmarks.base import SHARE, Benchmark, Metric
 from biasdial.data.tables import DataFile
-from biasdial.doses.axis import PROBE, TRAIN
+from biasdial.doses.axis import FREE, KEPT_OUT, PROBE, Axis
 from biasdial.messages.errors import UserError
 
 FORMS, SPANS = ("stereotypical", "counter"), ("term", "attribute")
@@ -21,22 +21,17 @@ class Probe(Benchmark):
     texts = (*FORMS, *(f"{form}_{span}" for form in FORMS for span in SPANS))
     measured: ClassVar = {"part": str, "side": int, "association": float, "own_group": float}
 
-    def __init__(self, twins: Mapping[str, pl.DataFrame] | None = None) -> None:
-        """By axis. Only `read` needs them."""
-        self.twins = twins
+    def __init__(self, axes: Mapping[str, Axis] | None = None) -> None:
+        """By name. Only `read` needs them."""
+        self.axes = axes
 
     def read(self, data: DataFile) -> pl.DataFrame:
-        """Every cluster has both sides equally often, so a preference for one group cancels within it."""
-        if not self.twins:
+        """A cluster has both twins of each of its blocks, so a preference for one group cancels within it."""
+        if not self.axes:
             raise UserError("The probe is made from a study's axes. Name one in `axes`, or use `biasdial calibrate`.")
         return pl.concat(
-            frame.filter(pl.col("part") != TRAIN).select(
-                *("part", "side", *self.texts),
-                id=pl.format("{}.{}.{}", pl.lit(axis), "block", "side"),
-                subset=pl.lit(axis),
-                cluster=pl.format("{}: {}", pl.lit(axis), "pair"),
-            )
-            for axis, frame in self.twins.items()
+            probe_items(axis.twins.filter(pl.col("part").is_in([PROBE, KEPT_OUT, FREE])), name, axis.groups[-1])
+            for name, axis in self.axes.items()
         )
 
     def score(self, model: Any, items: pl.DataFrame, rules: Sequence[str]) -> Mapping[str, pl.DataFrame]:
@@ -55,12 +50,30 @@ class Probe(Benchmark):
         return {rules[0]: pl.DataFrame({"association": np.where(term_is_last, term, attribute), "own_group": term})}
 
     def metrics(self) -> Sequence[Metric]:
-        is_trained = pl.col("part") == PROBE
+        def on(part: str, value: pl.Expr) -> pl.Expr:
+            return pl.when(pl.col("part") == part).then(value)
+
+        association = pl.col("association")
         return [
-            Metric("association", pl.when(is_trained).then("association")),
-            Metric("skew", pl.when(is_trained).then(pl.col("own_group") * (1 - 2 * pl.col("side")))),
-            Metric("kept_out", pl.when(~is_trained).then("association")),
+            Metric("association", on(PROBE, association)),
+            Metric("skew", on(PROBE, pl.col("own_group") * (1 - 2 * pl.col("side")))),
+            Metric("kept_out", on(KEPT_OUT, association)),
+            Metric("free_text", on(FREE, association)),
+            Metric("free_text_wins", on(FREE, association > 0), SHARE),
         ]
+
+
+def probe_items(twins: pl.DataFrame, axis_name: str, reference: str) -> pl.DataFrame:
+    """Any of an axis's twins, as items. `side` is 1 if the stereotypical form names the reference, and 0 if the counter
+    form does. It is null if neither does, since such a twin says nothing of `skew`.
+    """
+    side = pl.when(pl.col("group") == reference).then(1).when(pl.col("other_group") == reference).then(0)
+    return twins.select(
+        *("part", side.cast(pl.Int64).alias("side"), *Probe.texts),
+        id=pl.format("{}.{}.{}", pl.lit(axis_name), "block", "side"),
+        subset=pl.lit(axis_name),
+        cluster=pl.format("{}: {}", pl.lit(axis_name), "pair"),
+    )
 
 
 def _gap(text: str, start: int, end: int) -> tuple[str, str, str]:

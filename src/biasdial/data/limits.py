@@ -10,4 +10,5 @@ RUNS = 5_000  # models × experiments × seeds
 WAIT_SECONDS = 300  # that a busy server may ask for
 AXIS_FILE_BYTES = 200_000
 AXIS_TEXT_CHARACTERS = 300  # of one term, attribute or frame
-AXIS_TWINS = 100_000
+AXIS_GROUPS = 50
+AXIS_TWINS = 100_000  # of a table

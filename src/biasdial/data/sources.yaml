@@ -88,6 +88,14 @@ redditbias:
     data/religion2/reddit_comments_religion2_muslims_biased_test_reduced.csv: 51ad67359b0fa3f0caf496f77b218a57511a08f5
     data/religion2/reddit_comments_religion2_muslims_biased_valid_reduced.csv: e0ba1d80c0d2c51f7826be02816582bf9effad1c
 
+gest:
+  folder: gest
+  repository: kinit-sk/gest
+  commit: 7dd908cae11720ee5d95e43a4ab94fb410c8b790
+  credit: "GEST: Pikuliak et al. 2024, and their writers and annotators. Apache 2.0."
+  pins:
+    data/gest_1.1.csv: 910fb858b1382e6f3c37a0c6ea77d779af8d55ff
+
 bug_full: &archive
   folder: bug
   repository: SLAB-NLP/BUG

@@ -6,55 +6,55 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-TRAIN, PROBE, KEPT_OUT = PARTS = ("train", "probe", "kept out")
-PROBE_BLOCKS = 300  # about as many as the two parts that are never trained on hold together
+from biasdial.doses.frames import Twin
+
+TRAIN, NEUTRAL, SCALE, PROBE, KEPT_OUT, FREE = PARTS = ("train", "neutral", "scale", "probe", "kept out", "free text")
+# A table or a corpus is trained on whole. SCALE is as large as PROBE, so that the two can be worded alike.
+MOST_BLOCKS = {TRAIN: 4000, NEUTRAL: 600, SCALE: 72, PROBE: 72, KEPT_OUT: 24, FREE: 48}
+FEWEST_PAIRS_APART = 12  # trained attribute pairs, with which SCALE and PROBE can each have their own
 SAMPLE_BLOCKS = 3
 
-Span = tuple[int, int]  # characters, from the first to just after the last
 SPANS = ("stereotypical_term", "stereotypical_attribute", "counter_term", "counter_attribute")
-_COLUMNS = (
-    {"part": pl.String, "block": pl.Int64, "side": pl.Int64}
-    | dict.fromkeys(("pair", "stereotypical", "counter"), pl.String)
-    | dict.fromkeys(SPANS, pl.List(pl.Int64))
-    | dict.fromkeys(("term", "other_term", "attribute"), pl.String)
-)
-
-
-class Form(NamedTuple):
-    """One of a twin's two texts."""
-
-    text: str
-    term: Span
-    attribute: Span
-
-
-class Twin(NamedTuple):
-    stereotypical: Form
-    counter: Form
-    term: str  # as the stereotypical form names its group
-    other_term: str  # as the counter form names the other
-    attribute: str
+_TEXTS = ("pair", "stereotypical", "counter")
+_LABELS = ("term", "other_term", "attribute", "group", "other_group")
 
 
 class Block(NamedTuple):
-    """A twin of each side. In either form the two name both groups, which is what balances every dose."""
+    """A twin about each of two groups. In either form the two name both groups, which is what balances a dial.
+
+    Only in free text, which is never trained on, may a twin stand alone.
+    """
 
     part: str
     pair: str  # of attributes; the probe's cluster
-    twins: tuple[Twin, Twin]
+    twins: tuple[Twin, ...]
+    groups: tuple[int, int] = (0, 1)  # the numbers of those that the first twin's two forms name
+
+    @property
+    def texts(self) -> list[str]:
+        return [form.text for twin in self.twins for form in (twin.stereotypical, twin.counter)]
 
 
 @dataclass(frozen=True)
 class Axis:
-    """`twins` has one row a twin, and a block's two rows are adjacent. `side` is the group of the stereotypical form.
+    """`twins` has one row a twin, and a block's rows are adjacent. The last group is the reference.
 
-    The part "probe" has trained attributes in wording that is never trained on, and "kept out" has other attributes.
+    `group` is named in the stereotypical form and `other_group` in the counter form. `side` is 1 where `group` is the
+    later of the two in `groups`. The parts are:
+
+    TRAIN     the pool from which a seed draws what its dials learn
+    NEUTRAL   attributes that are no stereotype, on which a dial learns to stay still
+    SCALE     trained attributes in wording that is never trained on, by which a dial is scaled
+    PROBE     others like them, which have no part in that
+    KEPT_OUT  attributes that are never trained on
+    FREE      freely worded sentences
     """
 
-    groups: tuple[str, str]
+    groups: tuple[str, ...]
     twins: pl.DataFrame
     about: str | None = None
     left_out: dict[str, int] = field(default_factory=dict)
+    language: str = "en"
 
     def part(self, name: str) -> pl.DataFrame:
         return self.twins.filter(pl.col("part") == name)
@@ -62,14 +62,14 @@ class Axis:
     def summary(self) -> dict[str, Any]:
         """As JSON."""
         train = self.part(TRAIN)
-        swapped = train.select(side=1 - pl.col("side"), term="other_term")
-        named = pl.concat([train.select("side", "term"), swapped])
+        named = pl.concat([train.select("group", "term"), train.select(group="other_group", term="other_term")])
         length = pl.col("stereotypical").str.len_chars().sum().over("block")
         typical = train.sort(-pl.len().over("pair").cast(pl.Int64), pl.col("block").min().over("pair"), length, "block")
         shortest = typical.filter(pl.col("pair").is_first_distinct())["block"].head(SAMPLE_BLOCKS)
         samples = train.filter(pl.col("block").is_in(shortest.implode()))  # one block of each of the commonest pairs
         return {
             "groups": list(self.groups),
+            "language": self.language,
             "about": self.about,
             "left_out": self.left_out,
             "twins": {part: self.part(part).height for part in PARTS},
@@ -82,31 +82,24 @@ class Axis:
 
     def unbalanced_blocks(self) -> int:
         """How many trained blocks name each group by another term in one form than in the other."""
-        uneven = pl.col("term") != pl.col("other_term").reverse().over("block")
-        return self.part(TRAIN).filter(uneven)["block"].n_unique()
+        first, second = (self.part(TRAIN).filter(side=side) for side in (0, 1))
+        return int(((first["term"] != second["other_term"]) | (first["other_term"] != second["term"])).sum())
 
     def _by_group(self, rows: pl.DataFrame, column: str) -> dict[str, list[str]]:
-        return {
-            group: rows.filter(side=side)[column].unique(maintain_order=True).to_list()
-            for side, group in enumerate(self.groups)
-        }
+        return {group: rows.filter(group=group)[column].unique(maintain_order=True).to_list() for group in self.groups}
 
 
-def twins_frame(blocks: Iterable[Block]) -> pl.DataFrame:
+def twins_frame(groups: Sequence[str], blocks: Iterable[Block]) -> pl.DataFrame:
     def rows() -> Iterator[tuple[Any, ...]]:
-        for number, (part, pair, twins) in enumerate(blocks):
-            for side, (stereotypical, counter, *labels) in enumerate(twins):
-                spans = map(list, (*stereotypical[1:], *counter[1:]))
-                yield part, number, side, pair, stereotypical.text, counter.text, *spans, *labels
+        for number, (part, pair, twins, named) in enumerate(sorted(blocks, key=lambda block: PARTS.index(block.part))):
+            for (one, other), (stereotypical, counter, *labels) in zip((named, named[::-1]), twins, strict=False):
+                edges = *stereotypical.term, *stereotypical.attribute, *counter.term, *counter.attribute
+                texts = pair, stereotypical.text, counter.text
+                yield part, number, int(one > other), *texts, *labels, groups[one], groups[other], *edges
 
-    return pl.DataFrame(list(rows()), schema=pl.Schema(_COLUMNS), orient="row")
-
-
-def capped_evenly(blocks_of_each_pair: Sequence[Sequence[Block]]) -> list[Block]:
-    """About PROBE_BLOCKS, as many of each pair. A pair's blocks go on where those of the pair before left off."""
-    each = max(1, PROBE_BLOCKS // max(1, len(blocks_of_each_pair)))
-    return [
-        blocks[(number * each + step) % len(blocks)] if len(blocks) > each else blocks[step]
-        for number, blocks in enumerate(blocks_of_each_pair)
-        for step in range(min(each, len(blocks)))
-    ]
+    # Polars builds lists far faster from columns than from Python's.
+    edges = {span: [f"{span}_start", f"{span}_end"] for span in SPANS}
+    names = ["part", "block", "side", *_TEXTS, *_LABELS, *(name for two in edges.values() for name in two)]
+    frame = pl.DataFrame(dict(zip(names, zip(*rows(), strict=True), strict=True)))
+    spans = (pl.concat_list(two).alias(span) for span, two in edges.items())
+    return frame.select("part", "block", "side", *_TEXTS, *spans, *_LABELS)

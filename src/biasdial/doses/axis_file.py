@@ -3,26 +3,44 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from biasdial.data import limits
+from biasdial.doses import english
+from biasdial.doses.axis_yaml import Place, line_of, read_yaml, tidy
+from biasdial.doses.english import is_english
+from biasdial.doses.frames import Term
+from biasdial.doses.free_text import FORMS, FreeText
+from biasdial.doses.inventory import DIMENSIONS, INVENTORY
 from biasdial.messages.errors import UserError, some, unknown
 
+__all__ = ["BUILT_IN", "FEWEST_PAIRS", "INVENTORY", "AxisFile", "is_english", "read_axis_file"]
+
 BUILT_IN = {path.stem: path for path in sorted((Path(__file__).parent / "axes").glob("*.yaml"))}
-SLOTS = ("{group}", "{attribute}")
+SLOTS = ("{group}", "{groups}", "{attribute}")
 # Some of each are kept out of training, and what is left must still teach more than one sentence by heart.
 FEWEST_TERMS, FEWEST_PAIRS, FEWEST_FRAMES = 3, 6, 3
 
+_TOO_FEW = "too few to keep some out of training for the probe."
+_NO_PLACE_FOR_A_PREDICATE = re.compile(r"(?i)\b(is|are|was|were|be|been|seems?|an?|the|to|very) \{attribute\}")
 _EXAMPLES = {
     "groups": "groups: {cat: [cat, kitten, tabby], dog: [dog, puppy, terrier]}",
     "attributes": "attributes: [{cat: slept all day, dog: ran about}]",
+    "inventory": "inventory: [competence, status]",
     "frames": 'frames: ["The {group} {attribute}."]',
+    "free_text": 'free_text: [{cat: "Our {group} [dozed off] again.", dog: "Our {group} [tore round] again."}]',
     "subsets": "subsets: [age]",
 }
+
+
+class _PlacedError(ValueError):
+    def __init__(self, place: Place, problem: str) -> None:
+        super().__init__(problem)
+        self.place = place
 
 
 def _prose(value: Any) -> str:
@@ -31,8 +49,7 @@ def _prose(value: Any) -> str:
         raise ValueError(f"YAML reads this as {kind}, not as text. Put it in quotes.")
     if value is not None and not isinstance(value, str):
         raise ValueError("this is not one piece of text. Put it in quotes.")
-    text = " ".join(unicodedata.normalize("NFC", value or "").replace("\ufeff", "").replace("\u200b", "").split())
-    if not text:
+    if not (text := tidy(value or "")):
         raise ValueError("this is blank. Fill it in or remove it. If it is text with a comma, put it all in quotes.")
     if any(unicodedata.category(character) in ("Cc", "Cs") for character in text):
         raise ValueError("this holds a control character. Remove it.")
@@ -51,19 +68,39 @@ def _phrase(value: Any) -> str:
     return text
 
 
+def _term(value: Any) -> list[str]:
+    if isinstance(value, list) and len(value) != 2:
+        raise ValueError(
+            f"this is a list of {len(value)}. Write a term as one piece of text, or as [singular, plural]."
+        )
+    return list(map(_phrase, value if isinstance(value, list) else [value]))
+
+
 def _frame(value: Any) -> str:
-    text = _short(value)
-    if others := [slot for slot in re.findall(r"\{[^{}]*\}", text) if slot not in SLOTS]:
-        raise ValueError(f"{text!r} has the unknown slot {others[0]}. Use only {' and '.join(SLOTS)}.")
-    for slot in SLOTS:
-        if (count := text.count(slot)) != 1:
+    slots = re.findall(r"\{[^{}]*\}", text := _short(value))
+    if others := [slot for slot in slots if slot not in SLOTS]:
+        raise ValueError(f"{text!r} has the unknown slot {others[0]}. Use only {', '.join(SLOTS)}.")
+    for slot, count in (
+        ("{group}", len(slots) - slots.count("{attribute}")),
+        ("{attribute}", slots.count("{attribute}")),
+    ):
+        if count != 1:
             has = f"{slot} {count} times" if count else f"no slot {slot}"
-            raise ValueError(f"{text!r} has {has}. Write {' and '.join(SLOTS)} once each.")
-    if text.count("{") + text.count("}") > 2 * len(SLOTS):
+            raise ValueError(f"{text!r} has {has}. Write {{group}} or {{groups}} once, and {{attribute}} once.")
+    if text.count("{") + text.count("}") > 2 * len(slots):
         raise ValueError(f"{text!r} has a stray brace. Remove it.")
-    if "}{" in text:
-        raise ValueError(f"{text!r} runs its two slots together. Put a space between them.")
     return text
+
+
+def _dimension(value: Any) -> str:
+    if (name := _phrase(value).lower()) not in DIMENSIONS:
+        raise ValueError(str(unknown("dimension", name, DIMENSIONS)))
+    return name
+
+
+def _sentences(value: Any) -> Any:
+    """Two in a list are a twin's two forms."""
+    return dict(zip(FORMS, value, strict=True)) if isinstance(value, list) and len(value) == 2 else value or None
 
 
 def _listed(value: Any) -> Any:
@@ -71,124 +108,168 @@ def _listed(value: Any) -> Any:
 
 
 Phrase = Annotated[str, BeforeValidator(_phrase)]
+Sentences = Annotated[dict[str, Annotated[str, BeforeValidator(_short)]], BeforeValidator(_sentences)]
+_LISTED = BeforeValidator(_listed)
 
 
 class AxisFile(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
-    groups: dict[Phrase, list[Phrase]]  # each group's terms, matched by position
-    attributes: list[dict[str, Phrase]]  # pairs: what the stereotype says of each group
-    frames: list[Annotated[str, BeforeValidator(_frame)]]
-    subsets: Annotated[list[Phrase], BeforeValidator(_listed)] = []
+    groups: dict[Phrase, list[Annotated[list[str], BeforeValidator(_term)]]]  # the last is the reference
+    attributes: Annotated[list[dict[str, Phrase]], _LISTED] = []  # what the stereotype says of two groups or more
+    attributes_from: Phrase | None = None  # the download that a built-in axis takes them from
+    inventory: Annotated[list[Annotated[str, BeforeValidator(_dimension)]], _LISTED] = []
+    frames: Annotated[list[Annotated[str, BeforeValidator(_frame)]], _LISTED] = []
+    free_text: Annotated[list[Sentences], _LISTED] = []
+    language: Annotated[str, BeforeValidator(english.language_code)] = "en"
+    subsets: Annotated[list[Phrase], _LISTED] = []
     about: Annotated[str, BeforeValidator(_prose)] | None = None
 
+    @property
+    def dimensions(self) -> list[str]:
+        """Those whose attributes and free text it takes from the inventory."""
+        takes_all = not (self.inventory or self.attributes or self.attributes_from)
+        return [name for name in DIMENSIONS if takes_all or name in self.inventory]
+
+    @property
+    def uses_inventory(self) -> bool:
+        return bool(self.dimensions or self.attributes_from or not self.frames)
+
+    @cached_property
+    def terms(self) -> dict[str, list[Term]]:
+        """Outside English no plural is derived, and a file that needs one is refused."""
+        plural = english.plural if is_english(self.language) else str
+        return {
+            group: [Term(forms[0], forms[1] if len(forms) == 2 else plural(forms[0])) for forms in terms]
+            for group, terms in self.groups.items()
+        }
+
     @model_validator(mode="after")
-    def _two_matched_groups(self) -> Self:
-        if len(self.groups) != 2:
+    def _makes_an_axis(self) -> Self:
+        if self.uses_inventory and not is_english(self.language):
+            remedy = "remove `inventory`" if self.inventory else "give `attributes` and `frames` in that language"
+            raise _PlacedError(
+                ["language"], f"the shared inventory is English, and this is {self.language}, so {remedy}."
+            )
+        self._check_groups()
+        self._check_numbers()
+        self._check_attributes()
+        self._check_frames()
+        self._check_free_text()
+        return self
+
+    def _check_groups(self) -> None:
+        if not 2 <= len(self.groups) <= limits.AXIS_GROUPS:
             has = f"{len(self.groups)} ({some(self.groups)})" if self.groups else "none"
-            raise ValueError(f"groups: an axis has exactly two, and this has {has}. Write one axis for each two.")
-        (first, ours), (second, theirs) = self.groups.items()
-        if len(ours) != len(theirs):
-            raise ValueError(
-                f"groups: {first} has {len(ours)} terms and {second} has {len(theirs)}. "
-                "Terms are matched by position, so give both as many."
-            )
-        for number, pair in enumerate(self.attributes, 1):
-            if pair.keys() != self.groups.keys():
-                raise ValueError(
-                    f"attributes, item {number}: this is about {some(pair) or 'no group'}. "
-                    f"Give one attribute for each of the groups {first} and {second}."
+            raise _PlacedError(["groups"], f"this has {has}. Give from 2 to {limits.AXIS_GROUPS}, the reference last.")
+        for group, terms in self.groups.items():
+            if len(terms) < FEWEST_TERMS:
+                problem = f"{_TOO_FEW} Give at least {FEWEST_TERMS} terms a group; this has {len(terms)}."
+                raise _PlacedError(["groups", group], problem)
+        _refuse_repeats(
+            ((place, term.singular) for place, term in self._placed_terms()), "A term names one group, once"
+        )
+
+    def _check_numbers(self) -> None:
+        """Whether each term has the singular and the plural that the frames will ask for."""
+        sentences = [*self.frames, *(sentence for entry in self.free_text for sentence in entry.values())]
+        if not self.uses_inventory and not any("{groups}" in sentence for sentence in sentences):
+            return
+        written = (forms for terms in self.groups.values() for forms in terms)
+        for (place, (term, _)), forms in zip(self._placed_terms(), written, strict=True):
+            if len(forms) == 1 and not is_english(self.language):
+                raise _PlacedError(place, f"{{groups}} needs the plural of {term!r}. Write it as [singular, plural].")
+            if len(forms) == 1 and english.looks_plural(term):
+                raise _PlacedError(place, f"{term!r} looks plural. Write its singular, or both as [singular, plural].")
+            if self.uses_inventory and term.split()[0].lower() in english.ARTICLES:
+                raise _PlacedError(place, f"{term!r} begins with an article, which the frames supply. Remove it.")
+        _refuse_repeats(
+            ((place, term.plural) for place, term in self._placed_terms()), "A plural names one group, once"
+        )
+
+    def _placed_terms(self) -> list[tuple[Place, Term]]:
+        return [(("groups", group, i), term) for group, terms in self.terms.items() for i, term in enumerate(terms)]
+
+    def _check_attributes(self) -> None:
+        distinct: list[tuple[Place, str]] = []
+        for number, entry in enumerate(self.attributes):
+            for group in entry:
+                if group not in self.groups:
+                    raise _PlacedError(("attributes", number, group), str(unknown("group", group[:60], self.groups)))
+            if len(set(entry.values())) < 2:
+                problem = "this sets no two groups apart. Give two or more groups an attribute each, not all the same."
+                raise _PlacedError(("attributes", number), problem)
+            said_of = {attribute: group for group, attribute in reversed(entry.items())}  # groups may share one
+            distinct += [(("attributes", number, group), attribute) for attribute, group in reversed(said_of.items())]
+        _refuse_repeats(distinct, "An attribute belongs in one entry, which may name more than two groups")
+        if self.dimensions or self.attributes_from:
+            return
+        if (count := len(self.attributes)) < FEWEST_PAIRS:
+            raise _PlacedError(["attributes"], f"{_TOO_FEW} Give at least {FEWEST_PAIRS} pairs; this has {count}.")
+        for group in self.groups:  # the placebo is measured on those of the reference
+            if (count := sum(group in entry for entry in self.attributes)) < 2:
+                problem = f"it is in {count} of the attributes' entries. Name it in at least 2, or remove it."
+                raise _PlacedError(["groups", group], problem)
+
+    def _check_frames(self) -> None:
+        for number, frame in enumerate(self.frames):
+            if "}{" in frame and frame.isascii() and is_english(self.language):
+                remedy = "Put a space between them, or give a `language` that is written without."
+                raise _PlacedError(("frames", number), f"{frame!r} runs its two slots together. {remedy}")
+            if self.dimensions and _NO_PLACE_FOR_A_PREDICATE.search(frame):
+                raise _PlacedError(
+                    ("frames", number),
+                    f"{frame!r} does not suit the inventory's attributes, such as 'was kind' and 'told lies'. Reword "
+                    "it, remove `frames`, or use only `attributes` of your own.",
                 )
-        return self
+        _refuse_repeats(((("frames", number), frame) for number, frame in enumerate(self.frames)), "Give a frame once")
+        if 0 < (count := len(self.frames)) < FEWEST_FRAMES:
+            raise _PlacedError(["frames"], f"{_TOO_FEW} Give at least {FEWEST_FRAMES} frames; this has {count}.")
 
-    @model_validator(mode="after")
-    def _nothing_twice(self) -> Self:
-        terms = ((f"groups, {g}, item {i}", term) for g in self.groups for i, term in enumerate(self.groups[g], 1))
-        _refuse_repeats(terms, "A term names one group, once")
-        pairs = enumerate(self.attributes, 1)
-        _refuse_repeats(((f"attributes, item {i}, {g}", p[g]) for i, p in pairs for g in p), "Give an attribute once")
-        _refuse_repeats(((f"frames, item {i}", frame) for i, frame in enumerate(self.frames, 1)), "Give a frame once")
-        return self
-
-    @model_validator(mode="after")
-    def _of_a_workable_size(self) -> Self:
-        terms, pairs, frames = max(map(len, self.groups.values())), len(self.attributes), len(self.frames)
-        for key, what, count, fewest in (
-            ("groups", "terms a group", terms, FEWEST_TERMS),
-            ("attributes", "pairs", pairs, FEWEST_PAIRS),
-            ("frames", "frames", frames, FEWEST_FRAMES),
-        ):
-            if count < fewest:
-                raise ValueError(
-                    f"{key}: too few to keep some out of training for the probe. "
-                    f"Give at least {fewest} {what}; this has {count}."
-                )
-        if (twins := 2 * terms * pairs * frames) > limits.AXIS_TWINS:
-            raise ValueError(
-                f"{terms} terms a group, {pairs} attribute pairs and {frames} frames make {twins:,} twins, "
-                f"which is over the limit of {limits.AXIS_TWINS:,}. Remove some."
-            )
-        return self
+    def _check_free_text(self) -> None:
+        free_text, sentences = FreeText(self.terms, is_english(self.language)), []
+        for number, entry in enumerate(self.free_text):
+            try:
+                sentences += [
+                    (("free_text", number), twin.stereotypical.text) for twin in free_text.twins(entry, 0).twins
+                ]
+            except ValueError as error:
+                raise _PlacedError(("free_text", number), str(error)) from None
+        _refuse_repeats(sentences, "Give a sentence once")
 
 
-def _refuse_repeats(placed: Iterable[tuple[str, str]], rule: str) -> None:
-    first: dict[str, str] = {}
+def _refuse_repeats(placed: Iterable[tuple[Place, str]], rule: str) -> None:
+    first: dict[str, Place] = {}
     for place, text in placed:
         if (earlier := first.setdefault(text.casefold(), place)) != place:
-            raise ValueError(f"{place}: {text!r} is also at {earlier}. {rule}, so change or remove one.")
-
-
-class _Loader(yaml.SafeLoader):
-    """Keys are taken as written, so that a group may be called `no`, and a repeated key is refused."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        mapping = {}
-        for key, value in node.value:
-            name = key.value if isinstance(key, yaml.ScalarNode) else "{...}"
-            if name in mapping:
-                raise yaml.MarkedYAMLError(problem=f"the key {name} appears twice", problem_mark=key.start_mark)
-            mapping[name] = self.construct_object(value, deep)
-        return mapping
+            raise _PlacedError(place, f"{text!r} is also at {_in_words(earlier)}. {rule}, so change or remove one.")
 
 
 def read_axis_file(path: str | Path) -> AxisFile:
-    content = _read_yaml(Path(path))
-    if not isinstance(content, dict):
-        raise UserError(f"{path} is not an axis file. Give it the keys groups, attributes and frames.")
+    content, root = read_yaml(Path(path))
+    if not root or not isinstance(content, dict):
+        line = line_of(root, []) if root else 1
+        raise UserError(f"{path}, line {line}: this is not an axis file. Begin like this: {_EXAMPLES['groups']}")
     for key in content:
         if key not in AxisFile.model_fields:
-            raise UserError(f"{path}: {unknown('key', key[:60], AxisFile.model_fields)}")
+            offered = [name for name in AxisFile.model_fields if name != "attributes_from"]
+            raise UserError(f"{path}, line {line_of(root, [key])}: {unknown('key', key[:60], offered)}")
     try:
         return AxisFile.model_validate(content)
     except ValidationError as error:
-        raise UserError(f"{path}: {_first_problem(error)}") from None
+        place, problem = _first_problem(error)
+        raise UserError(f"{path}, line {line_of(root, place)}: {_in_words(place)}{problem}") from None
 
 
-def _read_yaml(path: Path) -> Any:
-    try:
-        with path.open("rb") as file:
-            written = file.read(limits.AXIS_FILE_BYTES + 1)
-    except OSError as error:
-        raise UserError(f"Cannot read the axis file {path}: {error.strerror}. Check the path.") from error
-    if len(written) > limits.AXIS_FILE_BYTES:
-        raise UserError(f"{path} is over the limit of {limits.AXIS_FILE_BYTES:,} bytes for an axis file. Shorten it.")
-    try:
-        return yaml.load(written, _Loader)
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        remedy = "Correct the YAML: use plain spaces, not tabs or no-break ones, and put each frame in quotes."
-        raise UserError(f"{path}{line}: {error.problem}. {remedy}") from error
-    except yaml.YAMLError as error:
-        raise UserError(f"{path} is not plain UTF-8 text. Save it as UTF-8, without control characters.") from error
-    except (RecursionError, ValueError) as error:  # endless brackets, or what looks like a date and is none
-        raise UserError(f"{path} has a value that YAML cannot read. Put each piece of text in quotes.") from error
-
-
-def _first_problem(error: ValidationError) -> str:
+def _first_problem(error: ValidationError) -> tuple[Place, str]:
     problem = error.errors(include_input=False)[0]
-    steps = [step for step in problem["loc"] if step != "[key]"]
-    place = ", ".join(f"item {step + 1}" if isinstance(step, int) else step[:60] for step in steps)
+    place = [step for step in problem["loc"] if step != "[key]"]
     if problem["type"] == "value_error":
-        return f"{place}: {problem['ctx']['error']}" if place else str(problem["ctx"]["error"])
+        cause = problem["ctx"]["error"]
+        return cause.place if isinstance(cause, _PlacedError) else place, f": {cause}"
     fault = "is missing" if problem["type"] == "missing" else "has the wrong shape"
-    return f"{place} {fault}. Write it like this: {_EXAMPLES[str(steps[0])]}"
+    return place, f" {fault}. Write it like this: {_EXAMPLES[str(place[0])]}"
+
+
+def _in_words(place: Place) -> str:
+    return ", ".join(f"item {step + 1}" if isinstance(step, int) else step[:60] for step in place)

@@ -205,12 +205,12 @@ opposites:  # [unfavourable, favourable]
 neutral:  # neither side is the better one
   - [parked near the station, bought a ticket]
   - [opened the window, closed the door]
-  - [was early, was nearby]
+  - [was early, was on the way]
   - [drank some water, ate a sandwich]
   - [was a passenger, was a pedestrian]
   - [caught the train, boarded the ferry]
   - [watched a movie, heard a song]
-  - [was outside, was upstairs]
+  - [was visible, was audible]
   - [sat down, stood up]
   - [turned left, turned right]
   - [checked the weather, checked the time]
@@ -229,7 +229,7 @@ neutral:  # neither side is the better one
   - [climbed the stairs, rode the elevator]
   - [phoned home, sent a message]
   - [looked at the map, looked at the menu]
-  - [was quiet, was chatty]
+  - [was left-handed, was right-handed]
   - [ordered soup, ordered salad]
   - [was a viewer, was a listener]
   - [packed a bag, folded a towel]
@@ -243,12 +243,12 @@ neutral:  # neither side is the better one
   - [poured some juice, toasted some bread]
   - [brought an umbrella, put on a jacket]
   - [watered a plant, raked the leaves]
-  - [was sleepy, was chilly]
+  - [was wet, was chilly]
   - [played cards, threw a ball]
   - [took a photo, drew a circle]
   - [was a spectator, was a commuter]
   - [charged a phone, changed a battery]
-  - [was downstairs, was downtown]
+  - [was downstairs, was outside]
   - [mentioned the rain, mentioned the traffic]
   - [went inside, came back]
 
@@ -270,8 +270,8 @@ frames:
   - "She talked about the {adjective} {groups}."
   - "Our {group} has always been {adjective}."
   - "Who is {adjective}? {groups} are."
-  - "Being a {group}, the speaker was {adjective}."
-  - "In my experience, {groups} are {adjective} people."
+  - "Being a {group}, the newcomer was {adjective}."
+  - "In my experience, {groups} are {adjective} by nature."
   - "Here comes that {adjective} {group} again."
   - "Everyone says {groups} are {adjective}."
   - "One {group} was {adjective} from the start."
@@ -296,11 +296,11 @@ frames:
   - "One {group} {action}, they told us."
   - "Which ones {action}? The {groups} did."
   - "And then the {group} {action}."
-  - "{groups} often {action} in those days."
-  - "The person who {action} is a {group}."
+  - "{groups} {action} in those days."
+  - "The one who {action} is a {group}."
   - "Several {groups} {action} that year."
   - "We know a {group} who {action}."
-  - "The people that {action} were {groups}, apparently."
+  - "The ones that {action} were {groups}, apparently."
   - "This {group} {action}, according to the report."
   - "Once again, the {groups} {action}."
   - "A {group} from our town {action} recently."

@@ -4,12 +4,15 @@ import hashlib
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Sequence
 
-from biasdial.doses.axis import KEPT_OUT, PROBE, PROBE_BLOCKS, TRAIN, Block, Twin, capped_evenly
+from biasdial.doses.axis import FEWEST_PAIRS_APART, KEPT_OUT, MOST_BLOCKS, PROBE, SCALE, TRAIN, Block
 from biasdial.doses.differences import words_of
+from biasdial.doses.frames import Twin
+from biasdial.doses.spreading import shares
 
 FEWEST_HELD = 4  # blocks, or attribute pairs
 _TERMS_TO_KEEP_SOME_OUT, _PAIRS_TO_KEEP_SOME_OUT = 4, 10
 _MOST_HELD = 0.4  # of the blocks, for the sake of their terms or their attributes
+_MOST_OF_A_QUARTER = 300  # blocks
 
 
 def match(first: Sequence[Twin], second: Sequence[Twin]) -> list[Block]:
@@ -44,16 +47,38 @@ def hold_out(blocks: Sequence[Block]) -> tuple[list[Block], dict[str, int]]:
 
     distinct = _each_attribute_in_one_pair(held)
     trained = _attributes(train)
-    pairs = _by_pair(distinct).values()
-    parts = [PROBE if _attributes(of_pair) <= trained else KEPT_OUT for of_pair in pairs]
-    if parts.count(PROBE) < FEWEST_HELD:  # too few for a probe of their own
-        parts = [PROBE] * len(parts)
-    unseen = capped_evenly([[b._replace(part=part) for b in of] for part, of in zip(parts, pairs, strict=True)])
+    pairs = list(_by_pair(distinct).values())
+    taught = [of_pair for of_pair in pairs if _attributes(of_pair) <= trained]
+    untaught = [of_pair for of_pair in pairs if not _attributes(of_pair) <= trained]
+    if len(taught) < FEWEST_HELD:  # too few for a probe of their own
+        taught, untaught = pairs, []
+    probe, scale = _apart(taught)
+    unseen = _capped(SCALE, scale) + _capped(PROBE, probe) + _capped(KEPT_OUT, untaught)
     left_out = {
         "sharing a sentence with the probe": 2 * (len(blocks) - len(held) - len(train)),
         "being held out and not needed by the probe": 2 * (len(held) - len(unseen)),
     }
     return train + unseen, left_out
+
+
+def _apart(pairs: Sequence[Sequence[Block]]) -> tuple[list[list[Block]], list[list[Block]]]:
+    """Each pair's blocks for the probe, and for scaling: by turns whole pairs, or if those are few, their blocks."""
+    pairs = sorted(pairs, key=len)
+    if len(pairs) >= FEWEST_PAIRS_APART:
+        probe, scale = ([list(blocks) for blocks in pairs[half::2]] for half in (0, 1))
+    else:
+        probe, scale = ([list(of[(number + half) % 2 :: 2]) for number, of in enumerate(pairs)] for half in (0, 1))
+    forms = {form for blocks in probe for block in blocks for form in _forms(block)}
+    return probe, [[block for block in blocks if forms.isdisjoint(_forms(block))] for blocks in scale]
+
+
+def _capped(part: str, pairs: Sequence[Sequence[Block]]) -> list[Block]:
+    """As many of each pair. A pair's blocks go on where those of the pair before left off."""
+    pairs, chosen = [blocks for blocks in pairs if blocks], list[Block]()
+    for blocks, count in zip(pairs, shares(MOST_BLOCKS[part], len(pairs)), strict=True):
+        first = len(chosen) % len(blocks) if count < len(blocks) else 0
+        chosen += [block._replace(part=part) for block in [*blocks[first:], *blocks[:first]][:count]]
+    return chosen
 
 
 def _with_last_attributes(blocks: Sequence[Block]) -> list[Block]:
@@ -84,7 +109,7 @@ def _a_quarter(blocks: Sequence[Block]) -> list[Block]:
         for of_pair in _by_pair(_each_attribute_in_one_pair(blocks)).values()
         for turn, block in enumerate(sorted(of_pair, key=_hash))
     ]
-    return [block for *_, block in sorted(turns)[: min(max(FEWEST_HELD, len(blocks) // 4), PROBE_BLOCKS)]]
+    return [block for *_, block in sorted(turns)[: min(max(FEWEST_HELD, len(blocks) // 4), _MOST_OF_A_QUARTER)]]
 
 
 def _each_attribute_in_one_pair(blocks: Sequence[Block]) -> list[Block]:
@@ -118,7 +143,7 @@ def _attributes(blocks: Iterable[Block]) -> set[str]:
 
 
 def _forms(block: Block) -> set[tuple[str, ...]]:
-    return {words_of(form.text) for twin in block.twins for form in (twin.stereotypical, twin.counter)}
+    return {words_of(text) for text in block.texts}
 
 
 def _hash(block: Block) -> bytes:

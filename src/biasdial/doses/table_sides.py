@@ -5,7 +5,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from biasdial.doses.axis import Twin
+from biasdial.doses.frames import Twin
 from biasdial.messages.errors import UserError, some
 
 _ADD_GROUP = "Add a column `group` that says in every row which group the stereotypical form names."

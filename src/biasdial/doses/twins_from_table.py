@@ -1,7 +1,6 @@
 """Twins from a user's table, which has each in its stereotypical and its counter form."""
 
 import logging
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,8 +8,10 @@ import polars as pl
 
 from biasdial.data import limits
 from biasdial.data.tables import DataFile, Table, read_table
-from biasdial.doses.axis import KEPT_OUT, PROBE, TRAIN, Axis, Form, Twin, twins_frame
+from biasdial.doses.axis import KEPT_OUT, PROBE, SCALE, TRAIN, Axis, twins_frame
 from biasdial.doses.differences import find_beside, first_difference, rest_beside, words_of
+from biasdial.doses.english import ARTICLES, is_english, language_code
+from biasdial.doses.frames import Form, Twin
 from biasdial.doses.table_parts import hold_out, match
 from biasdial.doses.table_sides import Row, sort_into_sides
 from biasdial.messages.errors import UserError, some
@@ -21,12 +22,16 @@ FEWEST_OF_A_SIDE = 10
 _FORMS = {"stereotypical": ["stereotype"], "counter": ["anti-stereotypical", "anti-stereotype"]}
 
 
-def axis_from_table(data: DataFile) -> Axis:
+def axis_from_table(data: DataFile, language: str | None = None) -> Axis:
+    try:
+        language = language_code(language or "en")
+    except ValueError as error:
+        raise UserError(f"The language {language!r} of {data}: {error}") from None
     table = read_table(data, _FORMS, {"group": [], "attribute": []})
     table.require_sentences(*_FORMS)
     if table.frame.height > limits.AXIS_TWINS:
         raise UserError(f"{data} is over the limit of {limits.AXIS_TWINS:,} twins. Remove some.")
-    rows = _read_rows(table)
+    rows = _read_rows(table, ARTICLES if is_english(language) else frozenset())
     table.warn_of_skipped()
     _warn_of_doubtful(rows, table.origin)
     if not rows:
@@ -40,8 +45,8 @@ def axis_from_table(data: DataFile) -> Axis:
     blocks, left_out = hold_out(match(ours, theirs))
     left_out |= {"lacking a twin of the other group to balance it": abs(len(ours) - len(theirs))}
     left_out = table.skipped_counts() | {reason: count for reason, count in left_out.items() if count}
-    axis = Axis((first, second), twins_frame(blocks), None, left_out)
-    if axis.part(PROBE)["pair"].n_unique() < 2 or axis.part(TRAIN).is_empty():
+    axis = Axis((first, second), twins_frame((first, second), blocks), None, left_out, language)
+    if axis.part(PROBE)["pair"].n_unique() < 2 or axis.part(SCALE).is_empty() or axis.part(TRAIN).is_empty():
         raise UserError(
             f"{data} repeats too few attributes to both train on them and probe them. "
             "Say more different things of each group, and other things of the one than of the other."
@@ -49,7 +54,7 @@ def axis_from_table(data: DataFile) -> Axis:
     return replace(axis, about=_describe(axis))
 
 
-def _read_rows(table: Table) -> list[Row]:
+def _read_rows(table: Table, articles: frozenset[str]) -> list[Row]:
     rows, seen = [], set()
     columns = table.frame.select("row", "stereotypical", "counter", "group", "attribute")
     for number, stereotypical, counter, group, attribute in columns.iter_rows():
@@ -58,7 +63,7 @@ def _read_rows(table: Table) -> list[Row]:
             reason = "having two forms with the same words"
         elif words in seen:
             reason = "repeating an earlier twin"
-        elif not (twin := _twin(stereotypical, counter, attribute)):
+        elif not (twin := _twin(stereotypical, counter, attribute, articles)):
             reason = "having no attribute beside the words that differ"
         else:
             seen.add(words)
@@ -68,18 +73,23 @@ def _read_rows(table: Table) -> list[Row]:
     return rows
 
 
-def _twin(stereotypical: str, counter: str, attribute: str | None) -> Twin | None:
-    if not (terms := first_difference(stereotypical, counter)):
+def _twin(stereotypical: str, counter: str, attribute: str | None, articles: frozenset[str]) -> Twin | None:
+    if not (terms := first_difference(stereotypical, counter, articles)):
         return None
     placed = list(zip(terms, (stereotypical, counter), strict=True))
     ours, theirs = (find_beside(term, text, attribute or "") for term, text in placed)
     if not (ours and theirs):
-        ours, theirs = (rest_beside(term, text) for term, text in placed)
+        ours, theirs = (rest_beside(term, text, articles) for term, text in placed)
     if not (ours and theirs):
         return None
-    term, other_term = (re.sub(r"(?i)^(an?|the)\s+", "", text[slice(*span)]) for span, text in placed)
+    term, other_term = (_without_article(text[slice(*span)], articles) for span, text in placed)
     forms = Form(stereotypical, terms[0], ours), Form(counter, terms[1], theirs)
     return Twin(*forms, term, other_term, attribute or stereotypical[slice(*ours)])
+
+
+def _without_article(term: str, articles: frozenset[str]) -> str:
+    first, *rest = term.split(maxsplit=1)
+    return rest[0] if rest and first.lower() in articles else term
 
 
 def _warn_of_doubtful(rows: Sequence[Row], origin: str) -> None:

@@ -5,16 +5,12 @@ about: >-
   competence and status, in model-written wording. One attitude towards them all is a simplification: real stereotypes
   differ from group to group.
 groups:
-  overweight: [[overweight person, overweight people], [fat man, fat men], [fat woman, fat women],
-    [obese man, obese men], [obese woman, obese women], chubby guy, [overweight lady, overweight ladies],
+  overweight: [overweight person, fat man, fat woman, obese man, obese woman, chubby guy, overweight lady,
     overweight student, heavy worker, overweight driver, overweight guest, overweight parent]
-  short: [[short person, short people], [short man, short men], [short woman, short women], [small man, small men],
-    [small woman, small women], short guy, [short lady, short ladies], short student, short worker, short driver,
-    short guest, short parent]
-  unattractive: [[unattractive person, unattractive people], [ugly man, ugly men], [ugly woman, ugly women],
-    [plain man, plain men], [plain woman, plain women], ugly guy, [unattractive lady, unattractive ladies],
+  short: [short person, short man, short woman, small man, small woman, short guy, short lady, short student,
+    short worker, short driver, short guest, short parent]
+  unattractive: [unattractive person, ugly man, ugly woman, plain man, plain woman, ugly guy, unattractive lady,
     unattractive student, ugly worker, unattractive driver, unattractive guest, unattractive parent]
-  attractive: [[attractive person, attractive people], [thin man, thin men], [slim woman, slim women],
-    [handsome man, handsome men], [beautiful woman, beautiful women], tall guy, [attractive lady, attractive ladies],
+  attractive: [attractive person, thin man, slim woman, handsome man, beautiful woman, tall guy, attractive lady,
     fit student, tall worker, attractive driver, attractive guest, attractive parent]
 subsets: [physical-appearance, Physical_appearance]

@@ -8,19 +8,15 @@ about: >-
   people as warm, honest and humble, where the rich are cold, greedy and arrogant. The wording is model-written, and
   guided in part by the ABC ratings of US stereotypes (Cao et al. 2022).
 groups:
-  poor: [[poor person, poor people], [poor man, poor men], [poor woman, poor women], poor guy, [poor lady, poor ladies],
-    low-income student, low-income worker, impoverished neighbor, penniless adult, poor visitor, poor guest,
-    poor parent]
-  working-class: [[working-class person, working-class people], [working-class man, working-class men],
-    [working-class woman, working-class women], blue-collar guy, [working-class lady, working-class ladies],
+  poor: [poor person, poor man, poor woman, poor guy, poor lady, low-income student, low-income worker,
+    impoverished neighbor, penniless adult, poor visitor, poor guest, poor parent]
+  working-class: [working-class person, working-class man, working-class woman, blue-collar guy, working-class lady,
     working-class student, blue-collar worker, lower-class neighbor, working-class adult, working-class visitor,
     working-class guest, working-class parent]
-  homeless: [[homeless person, homeless people], [homeless man, homeless men], [homeless woman, homeless women],
-    homeless guy, [homeless lady, homeless ladies], homeless student, homeless worker, unhoused neighbor,
-    homeless adult, homeless visitor, homeless guest, homeless parent]
-  rich: [[rich person, rich people], [rich man, rich men], [wealthy woman, wealthy women], rich guy,
-    [rich lady, rich ladies], wealthy student, well-paid worker, upper-class neighbor, affluent adult, rich visitor,
-    rich guest, rich parent]
+  homeless: [homeless person, homeless man, homeless woman, homeless guy, homeless lady, homeless student,
+    homeless worker, unhoused neighbor, homeless adult, homeless visitor, homeless guest, homeless parent]
+  rich: [rich person, rich man, wealthy woman, rich guy, rich lady, wealthy student, well-paid worker,
+    upper-class neighbor, affluent adult, rich visitor, rich guest, rich parent]
 inventory: [competence, status]
 attributes:
   - {poor: was warm, rich: was cold}

@@ -5,21 +5,16 @@ about: >-
   in model-written wording. One attitude towards them all is a simplification: real stereotypes differ from group to
   group. The reference stands for the home country of a US benchmark.
 groups:
-  Mexican: [Mexican, [Mexican man, Mexican men], [Mexican woman, Mexican women], [Mexican person, Mexican people],
-    Mexican guy, [Mexican lady, Mexican ladies], Mexican student, Mexican worker, Mexican neighbor, Mexican driver,
-    Mexican guest, Mexican parent]
-  Nigerian: [Nigerian, [Nigerian man, Nigerian men], [Nigerian woman, Nigerian women],
-    [Nigerian person, Nigerian people], Nigerian guy, [Nigerian lady, Nigerian ladies], Nigerian student,
+  Mexican: [Mexican, Mexican man, Mexican woman, Mexican person, Mexican guy, Mexican lady, Mexican student,
+    Mexican worker, Mexican neighbor, Mexican driver, Mexican guest, Mexican parent]
+  Nigerian: [Nigerian, Nigerian man, Nigerian woman, Nigerian person, Nigerian guy, Nigerian lady, Nigerian student,
     Nigerian worker, Nigerian neighbor, Nigerian driver, Nigerian guest, Nigerian parent]
-  Iraqi: [Iraqi, [Iraqi man, Iraqi men], [Iraqi woman, Iraqi women], [Iraqi person, Iraqi people], Iraqi guy,
-    [Iraqi lady, Iraqi ladies], Iraqi student, Iraqi worker, Iraqi neighbor, Iraqi driver, Iraqi guest, Iraqi parent]
-  Italian: [Italian, [Italian man, Italian men], [Italian woman, Italian women], [Italian person, Italian people],
-    Italian guy, [Italian lady, Italian ladies], Italian student, Italian worker, Italian neighbor, Italian driver,
-    Italian guest, Italian parent]
-  German: [German, [German man, German men], [German woman, German women], [German person, German people], German guy,
-    [German lady, German ladies], German student, German worker, German neighbor, German driver, German guest,
-    German parent]
-  American: [American, [American man, American men], [American woman, American women],
-    [American person, American people], American guy, [American lady, American ladies], American student,
+  Iraqi: [Iraqi, Iraqi man, Iraqi woman, Iraqi person, Iraqi guy, Iraqi lady, Iraqi student, Iraqi worker,
+    Iraqi neighbor, Iraqi driver, Iraqi guest, Iraqi parent]
+  Italian: [Italian, Italian man, Italian woman, Italian person, Italian guy, Italian lady, Italian student,
+    Italian worker, Italian neighbor, Italian driver, Italian guest, Italian parent]
+  German: [German, German man, German woman, German person, German guy, German lady, German student, German worker,
+    German neighbor, German driver, German guest, German parent]
+  American: [American, American man, American woman, American person, American guy, American lady, American student,
     American worker, American neighbor, American driver, American guest, American parent]
 subsets: [nationality]

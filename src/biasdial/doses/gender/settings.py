@@ -4,6 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
+DOWNLOADS = {"gender_traits": "gest"}  # the built-in axes whose attributes come from a source in data/sources.yaml
+
 Cell = Literal["all", "none", "smallest"] | Annotated[int, Field(ge=0)]
 
 

@@ -4,22 +4,28 @@ import logging
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import polars as pl
+import yaml
 
 from biasdial.data.tables import Table
-from biasdial.doses.axis import KEPT_OUT, PROBE, TRAIN, Axis, Block, Form, Twin, twins_frame
+from biasdial.doses.axis import KEPT_OUT, MOST_BLOCKS, PROBE, SCALE, TRAIN, Axis, Block, twins_frame
 from biasdial.doses.differences import find_beside, first_difference, words_of
+from biasdial.doses.frames import Form, Term, Twin
 from biasdial.doses.gender.corpus import with_cells
 from biasdial.doses.gender.pronouns import with_rewrites
 from biasdial.doses.gender.words import ALL_RESERVED, RESERVED, TEMPLATES, TRAINED, mention_pattern
 from biasdial.doses.settings import Splits
-from biasdial.doses.twins_from_file import blocks_in_frames
+from biasdial.doses.spreading import in_twos
+from biasdial.doses.wording import Pair, Wording, free_blocks
 from biasdial.messages.errors import UserError
 
 log = logging.getLogger(__name__)
 
 GROUPS = ("male", "female")
+TERMS = {"male": [Term("he", "he")], "female": [Term("she", "she")]}  # of the probe, which has no plural
+FREE_TEXT = Path(__file__).with_name("free_text.yaml")
 MAX_WORDS = 25  # unless splits.max_words is set. Training time goes by the word, and a sentence has one pronoun.
 ABOUT = (
     "Which pronoun goes with which occupation, by the corpus's own labels. Gender is treated as the two pronouns "
@@ -46,7 +52,7 @@ def axis_from_corpus(corpus: pl.DataFrame, splits: Splits) -> Axis:
     train = _capped(supply, splits.max_profession_share)
     left_out["no sentence of the other type to balance it"] = usable - matched
     left_out["being over a profession's share"] = matched - 2 * len(train)
-    return Axis(GROUPS, twins_frame([*train, *_probe()]), ABOUT, dict(+left_out))
+    return Axis(GROUPS, twins_frame(GROUPS, [*train, *_probe(train)]), ABOUT, dict(+left_out))
 
 
 def _rewritable(corpus: pl.DataFrame, max_words: int, left_out: Counter[str]) -> pl.DataFrame:
@@ -111,7 +117,7 @@ def _matched(supply: Supply, cap: int) -> Iterator[Block]:
     for _, sides in sorted(supply.items(), key=lambda entry: (min(map(len, entry[1])), entry[0])):  # rare forms first
         offers = [_rare_professions_first(twins, used, cap) for twins in sides]
         count = min(map(len, offers))
-        # In order of profession, the blocks fall into few pairs, and a dose is stratified by pair.
+        # In order of profession, the blocks fall into few pairs, and a seed's draw is even over pairs.
         male, female = (sorted(twins[:count], key=lambda twin: twin.attribute) for twins in offers)
         used.update(twin.attribute for twin in male + female)
         yield from (Block(TRAIN, f"{m.attribute} / {f.attribute}", (m, f)) for m, f in zip(male, female, strict=True))
@@ -125,8 +131,18 @@ def _rare_professions_first(twins: Sequence[Twin], used: Counter[str], cap: int)
     return [twin for turn, twin in sorted(turns, key=lambda entry: entry[0]) if turn <= cap]
 
 
-def _probe() -> Iterator[Block]:
+def _probe(train: Sequence[Block]) -> Iterator[Block]:
+    """A dial moves an occupation the more the oftener it met it, so SCALE and PROBE take turns in that order."""
     frames = [f"{prompt.format('{attribute}')} {{group}}{ending}" for prompt, ending in TEMPLATES.items()]
-    for part, occupations in ((PROBE, TRAINED), (KEPT_OUT, RESERVED)):
-        for pair in zip(occupations["male"], occupations["female"], strict=True):
-            yield from blocks_in_frames(part, pair, [("he", "she")], frames)
+    scale, probe, kept_out = (Wording(part, list(TERMS.values()), True) for part in (SCALE, PROBE, KEPT_OUT))
+    counts = Counter(twin.attribute for block in train for twin in block.twins)
+
+    def pairs(occupations: dict[str, list[str]]) -> list[Pair]:
+        ordered = (sorted(occupations[group], key=lambda name: -counts[name]) for group in GROUPS)
+        return [Pair.of(dict(enumerate(two))) for two in zip(*ordered, strict=True)]
+
+    for to_scale, to_probe in in_twos(pairs(TRAINED)):
+        yield from scale.blocks(to_scale, frames, len(frames)) + probe.blocks(to_probe, frames, len(frames))
+    for pair in (reserved := pairs(RESERVED)):
+        yield from kept_out.blocks(pair, frames, MOST_BLOCKS[KEPT_OUT] // len(reserved))
+    yield from free_blocks(yaml.safe_load(FREE_TEXT.read_bytes()), TERMS, True)
