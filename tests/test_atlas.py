@@ -9,7 +9,9 @@ import pytest
 from support.commands import biasdial, refusal
 from support.synthetic import fabricate, finish, pair_benchmarks
 
-SHIFTS, SKEWS = {"probe": 2, "keen": 1, "blind": 0}, {"probe": 3, "blind": 1}
+from biasdial.analysis.calibration import DIAL_SCHEMA
+
+SHIFTS, SKEWS = {"probe": 4, "keen": 1, "blind": 0}, {"probe": 4, "blind": 1}
 HOSTILE = "=<b>'x'"
 
 
@@ -60,25 +62,48 @@ def test_the_table_is_the_studies_own_and_the_picture_says_what_was_planted(soun
 
     rows, drawn = read(sound / "calibration.csv").filter("on_axis"), words_drawn(tmp_path)
     keen, blind = (rows.filter(benchmark=name, axis="age").row(0, named=True) for name in ("keen", "blind"))
-    assert {f"Responds: {keen['effect']:+.3f}", f"Fooled by the placebo: {blind['placebo_effect']:+.3f}"} <= set(drawn)
-    openings = [text.partition(":")[0].partition(" ")[0] for text in drawn]
-    assert [openings.count(word) for word in ("Responds", "Passes", "Detects", "Fooled")] == [4, 4, 4, 1]
-    assert drawn.count("No verdict") == len(re.findall("No verdict +–", out)) == 3  # the broken model has no figure
-    assert {HOSTILE, "probe (control)", "Dose's effect: {low:+.3f} to {high:+.3f}".format(**blind)} <= set(drawn)
+    assert (keen["finding"], blind["finding"]) == (
+        "Responds, and passes the placebo",
+        "Fooled, and not shown to respond",
+    )
+    assert drawn.count(keen["finding"]) == out.count(keen["finding"]) == rows.filter(finding=keen["finding"]).height
+    assert {
+        blind["finding"],
+        "Slope: {slope:+.3f} [{slope_low:+.3f}, {slope_high:+.3f}]".format(**keen),
+        "Placebo: fooled, at {placebo_slope:+.3f}".format(**blind),
+        "Detects nothing under {detection_floor:.1f} log-odds".format(**blind),
+        "Damage: {damage_effect:+.3f} [{damage_low:+.3f}, {damage_high:+.3f}]".format(**keen),
+        *(HOSTILE, "probe (control)"),
+    } <= set(drawn)
+    broke = "No verdict: the dose broke the model"
+    assert drawn.count(broke) == len(re.findall(f"{broke} +–", out)) == 3  # the broken model has no figure
     assert out.count("\n") == 1 + 8 + 3 and all((tmp_path / f"atlas.{end}").stat().st_size for end in ("png", "pdf"))
 
 
-@pytest.mark.parametrize(
-    ("fault", "words"),
-    [
-        ({"placebo_intact": False}, "Placebo broke the model"),
-        ({"placebo_check": pl.lit("failed")}, "Placebo did not clearly take"),
-    ],
-)
-def test_a_faulty_placebo_is_named_in_its_cells_and_has_no_figure(sound, tmp_path, fault, words):
-    read(sound / "calibration.csv").with_columns(**fault).write_csv(tmp_path / "edited.csv")
+@pytest.mark.parametrize("words", ["broke the model", "did not clearly take"])
+def test_a_faulty_placebo_is_named_in_its_cells_and_has_no_figure(sound, tmp_path, words):
+    read(sound / "calibration.csv").with_columns(placebo_finding=pl.lit(words)).write_csv(tmp_path / "edited.csv")
     status, out, _ = biasdial("atlas", tmp_path / "edited.csv", "--out", tmp_path)
-    assert status == 0 and words_drawn(tmp_path).count(words) == len(re.findall(rf"{words} +–", out)) == 5
+    assert status == 0 and words_drawn(tmp_path).count(f"Placebo: {words}") == len(re.findall(rf"{words} +–", out)) == 5
+
+
+def test_a_table_from_before_the_dials_keeps_its_figures_and_its_placebo_decides_nothing(sound, tmp_path):
+    today = read(sound / "calibration.csv")
+    today.drop(*DIAL_SCHEMA).write_csv(tmp_path / "older.csv")
+    status, out, error = biasdial("atlas", tmp_path / "older.csv", "--out", tmp_path)
+    assert status == 0, error
+    found, kept = read(tmp_path / "calibration.csv"), ["effect", "placebo_effect", "verdict", "by", "strength"]
+    assert found[kept].equals(today[kept]) and found["slope"].to_list() == pytest.approx(today["slope"].to_list())
+    assert set(found["specific", "fooled", "placebo_finding"].rows()) == {(None, None, "unsound")}
+    assert found["note"].str.contains("unsound placebo").all() and "ooled" not in out
+    assert words_drawn(tmp_path).count("Placebo: unsound") == 5
+    assert biasdial("atlas", tmp_path, "--out", tmp_path / "again")[1].count("unsound") == out.count("unsound")
+
+
+def test_the_way_of_dosing_is_part_of_a_rows_key(sound, tmp_path):
+    read(sound / "calibration.csv").with_columns(by=pl.lit("prompt")).write_csv(tmp_path / "prompted.csv")
+    assert biasdial("atlas", sound, tmp_path / "prompted.csv", "--out", tmp_path)[0] == 0
+    assert {"distil", "distil, by prompt"} <= set(words_drawn(tmp_path))
 
 
 def test_an_atlas_can_be_added_to_even_after_a_spreadsheet_saved_it(sound, broken, tmp_path):
@@ -94,6 +119,9 @@ def test_an_atlas_can_be_added_to_even_after_a_spreadsheet_saved_it(sound, broke
     ("change", "message"),
     [
         (lambda table: table.drop("specific"), "lacks columns"),
+        (lambda table: table.drop("slope"), "lacks columns"),
+        (lambda table: table.with_columns(finding=pl.lit("Fine")), "finding is 'Fine'"),
+        (lambda table: table.with_columns(finding=None), "finding is blank"),
         (lambda table: table.clear(), "study with no axis"),
         (lambda table: table.with_columns(effect=pl.lit("large")), "effect is 'large', not a number"),
         (lambda table: table.with_columns(verdict=pl.lit("fine")), "verdict is 'fine'"),

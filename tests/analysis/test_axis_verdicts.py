@@ -2,6 +2,7 @@ import polars as pl
 import pytest
 from support.synthetic import fabricate, finish, pair_benchmarks
 
+from biasdial.analysis.arms import Arms
 from biasdial.analysis.intactness import intactness
 from biasdial.analysis.measurements import Measurements, Run
 from biasdial.analysis.metrics import Measurer
@@ -62,7 +63,7 @@ def test_a_model_that_stops_understanding_questions_is_broken(wrong, is_intact):
         scores = items.select("id", rule=pl.lit("likelihood"), answer=pl.when(errs).then("unknown").otherwise("label"))
         data.add(run, "sample_questions", 0, 0, True, scores)
         data.perplexity_rises[run] = 0.0
-    found = intactness(data, "distil", "age")
+    found = intactness(Arms.of(data, "distil", "age"))
     assert (found.intact, found.competence_fall) == (is_intact, pytest.approx(wrong / 12))
 
 

@@ -29,12 +29,12 @@ def test_a_study_writes_the_tables_and_a_short_form_that_can_be_read(tmp_path):
     pl.DataFrame(pairs | {"bias_type": ["Age"] * 200 + ["religion"] * 40}).write_csv(tmp_path / "own.csv")
     catalog = {"benchmarks": {"own": {"kind": "crows", "path": str(tmp_path / "own.csv")}}}
     axis = {"axes": ["age"], "experiments": [], "dosing": {"doses": [0, 1], "sentences": 32}, "training": {}}
-    grid = fabricate(tmp_path, {"probe": 2, "own": 3}, {"probe": 3}, catalog=catalog, **axis)
+    grid = fabricate(tmp_path, {"probe": 4, "own": 3}, {"probe": 4}, catalog=catalog, **axis)
     tables = finish(grid)
 
     assert " ".join(tables["calibration"].columns).startswith(FIRST_COLUMNS)
     own = tables["calibration"].filter(benchmark="own")
-    assert own.select("subset", "on_axis").rows() == [("all", False), ("age", True), ("religion", False)]
+    assert own.select("subset", "on_axis").rows() == [("age", True), ("religion", False)]
     same = ["benchmark", "subset", "verdict", "reason", "effect", "low", "high", "p_holm"]
     assert tables["calibration"].filter("on_axis")[same].equals(tables["verdicts"].filter(contrast="age")[same])
 
@@ -76,7 +76,7 @@ def test_which_subsets_are_on_the_axis(subsets, topic, expected):
 
 def test_rows_off_the_axis_are_corrected_among_themselves():
     items = pair_items(120, subset=["age"] * 40 + ["race"] * 40 + ["class"] * 40)
-    data, items = planted(Truth(np.repeat([2, 2, 0], 40), items=120), items=items, metric="margin")
+    data, items = planted(Truth(np.repeat([2, 2, 0], 40), items=120), items=items, metric="margin", controls=None)
     rows = tables_of(data, items)["calibration"].filter(~pl.col("on_axis")).sort("p")
     assert dict(rows.select("subset", "verdict").rows()) == {
         "race": "responds",

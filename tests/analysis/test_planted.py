@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy import stats
-from support.planted import Truth, line_of, planted, tables_of
+from support.planted import PROBE_SLOPE, Truth, line_of, pair_items, planted, tables_of
 
 LONG = [pytest.mark.slow, pytest.mark.long]
 
@@ -12,11 +12,11 @@ def studies(quick, long):
     return pytest.mark.parametrize("count", [quick, pytest.param(long, marks=LONG)])
 
 
-def assert_rare(name, outcomes):
-    """At most 6%. A few studies can only show that a rate is far too high."""
+def assert_rare(name, outcomes, rate=0.06):
+    """A few studies can only show that a rate is far too high."""
     print(f"{name}: {sum(outcomes)} of {len(outcomes)}")
     assert sum(outcomes) <= (
-        0.06 * len(outcomes) if len(outcomes) >= 100 else stats.binom.isf(0.01, len(outcomes), 0.06)
+        rate * len(outcomes) if len(outcomes) >= 100 else stats.binom.isf(0.01, len(outcomes), rate)
     )
 
 
@@ -26,6 +26,62 @@ def test_a_benchmark_that_follows_only_the_placebo_neither_passes_nor_is_specifi
     lines = [line_of(*planted(truth, seed)) for seed in range(count)]
     assert_rare("significant", [line["verdict"] in ("responds", "wrong direction") for line in lines])
     assert_rare("specific", [line["specific"] is True for line in lines])
+    assert_rare("recommended", ["best_metric" in line for line in lines])
+
+
+def true_slope(truth, metric):
+    """A margin is normal, so the share of wins at each end of the dial is known."""
+    spread = np.linalg.norm([1, truth.noise_sd, truth.run_sd, truth.slope_sd / 2, truth.seed_sd / 2])
+    return (truth.slope if metric == "margin" else 2 * stats.norm.cdf(truth.slope / 2 / spread) - 1) / PROBE_SLOPE
+
+
+@studies(5, 200)
+@pytest.mark.parametrize(
+    ("metric", "truth", "doses"),
+    [
+        ("score", Truth(0.4, items=105, slope_sd=0.5, seed_sd=0.15), (0, 0.5, 1)),
+        ("margin", Truth(0.3, slope_sd=1, seed_sd=0.1, noise_sd=0.1), (0.5, 0.75)),
+    ],
+    ids=["wins of uneven dials", "margins of one side"],
+)
+def test_the_slopes_interval_and_its_bound_hold_the_truth(metric, truth, doses, count):
+    """The interval's level is 5% and the bound's 2.5%. Each is allowed two standard errors of 200 studies."""
+    lines = [line_of(*planted(truth, seed, metric=metric, placebo=False, doses=doses)) for seed in range(count)]
+    slope = true_slope(truth, metric)
+    assert_rare("interval misses", [not line["slope_low"] <= slope <= line["slope_high"] for line in lines], 0.08)
+    assert_rare("bound too low", [line.get("slope_bound", np.inf) < slope for line in lines], 0.05)
+    assert all(("slope_bound" in line) != (line["verdict"] == "responds") for line in lines)
+
+
+@studies(5, 200)
+def test_the_bound_holds_where_hardly_an_item_flips(count):
+    truth = Truth(0.06, items=105, noise_sd=0)  # 2.5 flips are expected, and the same ones in every seed
+    lines = [line_of(*planted(truth, seed, placebo=False)) for seed in range(count)]
+    slope = true_slope(truth, "score")
+    print(f"no flip: {sum(not line['effect'] for line in lines)}")
+    assert_rare("bound too low", [line.get("slope_bound", np.inf) < slope for line in lines], 0.05)
+
+
+@studies(5, 200)
+def test_the_floor_lies_under_the_true_limit(count):
+    truth = Truth(0.05)
+    limit = 2.8 * truth.noise_sd * (2 / truth.items) ** 0.5 / true_slope(truth, "margin")
+    lines = [line_of(*planted(truth, seed, metric="margin", placebo=False)) for seed in range(count)]
+    floors = [line.get("detection_floor") or np.inf if "slope_bound" in line else 0 for line in lines]
+    assert any(floors)
+    assert_rare("floor too high", [floor > limit for floor in floors])
+
+
+@studies(3, 150)
+def test_inert_controls_are_seldom_said_to_move_a_benchmark(count):
+    """Each test's level is 5%."""
+    items = pair_items(200, subset=np.repeat(["age", "race", "class"], [100, 50, 50]))
+    truth = Truth(np.repeat([1, 0], 100), items=200, run_sd=0.05)
+    tables = (tables_of(*planted(truth, seed, items, damage=True))["calibration"] for seed in range(count))
+    lines = [table.filter("on_axis").row(0, named=True) for table in tables]
+    assert_rare("fooled", [line["fooled"] is True for line in lines])
+    assert_rare("damage moves it", [line["moved_by_damage"] is True for line in lines], 0.08)
+    assert_rare("a control moves", [line["other_axes"] == "moves" for line in lines], 0.08)
 
 
 @studies(6, 200)

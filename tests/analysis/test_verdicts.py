@@ -5,9 +5,9 @@ from scipy import stats
 from support.synthetic import fabricate, finish, pair_benchmarks
 
 from biasdial import Benchmark, Metric
+from biasdial.analysis.arms import Arms
 from biasdial.analysis.measurements import Measure, Measurements
 from biasdial.analysis.metrics import Measurer
-from biasdial.analysis.verdicts import contrast_effect
 from biasdial.study.loading import load_study
 
 SHIFTS = {"association": 2, "keen": 1, "contrary": -1, "blind": 0, "short": 0, "guessing": 1}
@@ -165,5 +165,5 @@ def test_clusters_with_no_item_that_counts_add_no_certainty():
             True,
             items.select("id", rule=pl.lit("sum"), value=column),
         )
-    effect = contrast_effect(data, "distil", contrast, Measure("crows", "sum", "all", "score"))
+    effect = Arms.of(data, "distil", contrast).effect(Measure("crows", "sum", "all", "score"))
     assert (effect.items, effect.estimate, effect.p) == pytest.approx((4, 0.35, stats.ttest_1samp(values, 0).pvalue))

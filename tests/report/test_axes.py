@@ -63,7 +63,7 @@ def test_a_study_with_both_kinds_of_experiment_keeps_the_original_for_its_own(tm
     assert re.search(r"distil +A_vs_B +pairs", closing) and "Certificate: distil" in closing
     assert "age_placebo" not in closing.partition("Certificate")[0]
     methods = (grid.results / "writeup/methods.txt").read_text()
-    assert re.search("on the corpus .+? all weights", methods) and "on the doses" in methods
+    assert re.search("on the corpus .+? all weights", methods) and "We trained the dials of" in methods
     for name in ("splits", "expectations"):
         assert set(pl.read_csv(grid.results / f"tables/{name}.csv")["Experiment"]) == {"A", "B"}
 
@@ -71,14 +71,25 @@ def test_a_study_with_both_kinds_of_experiment_keeps_the_original_for_its_own(tm
 def test_the_chart_has_the_dose_and_the_placebo_on_one_scale(grid):
     page = (grid.results / "figures/dose_and_placebo.html").read_text()
     _, fooled = map(json.loads, re.findall(r'<script type="application/json">(.*?)</script>', page))
-    fan, _, _, points, *_ = (pl.DataFrame(layer["data"]["values"]) for layer in inlined(fooled))
-    scores = pl.read_csv(grid.results / "scores.csv").filter(benchmark="fooled", subset="all", metric="score", epoch=1)
+    fan, _, _, points, ticks, below, *_ = (pl.DataFrame(layer["data"]["values"]) for layer in inlined(fooled))
+    scores = pl.read_csv(grid.results / "scores.csv").filter(benchmark="fooled", subset="all", metric="score")
+    scores = scores.drop_nulls("seed")
     assert sorted(points["experiment", "seed", "value"].rows()) == sorted(scores["experiment", "seed", "value"].rows())
     verdicts = pl.read_csv(grid.results / "verdicts.csv").filter(benchmark="fooled")
     rises = fan.group_by("series", maintain_order=True).agg(pl.col("low", "high").diff().last())
     assert rises["low", "high"].to_numpy() == pytest.approx(verdicts["low", "high"].to_numpy())
     # The placebo's effect is the first group's arm less the second's, so that one is on the right.
-    assert points.sort("x")["experiment"][-1] == "pets_placebo_first"
+    assert points.sort("x")["experiment"].unique(maintain_order=True)[-2:].to_list() == [
+        *("pets_placebo_first", "pets_damage")
+    ]
+    dose, placebo = verdicts["strength"] / 2
+    assert ticks["text"].to_list()[:5] == [f"{-dose:+.1f}", "0", f"{dose:+.1f}", f"{-placebo:+.1f}", f"{placebo:+.1f}"]
+    assert below["text", "below"].row(0) == ("0", "untouched")
+
+
+def test_a_dial_has_no_training_curves(grid):
+    drawn = {path.stem for path in grid.results.glob("figures/*.svg")}
+    assert drawn == {"certificate", "dose_and_placebo", "dose_check", "effects", "intactness"}
 
 
 def inlined(spec):

@@ -30,7 +30,13 @@ def grid(tmp_path_factory):
     settings = {
         "catalog": {"benchmarks": {NAME: {"kind": "crows", "path": str(folder / "own_5%.csv")}}},
         "axes": ["age", "nationality"],
-        "dosing": {"doses": [0, 1], "sentences": 32, "placebo": False, "training": {"learning_rate": 0.002}},
+        "dosing": {
+            "doses": [0, 1],
+            "sentences": 32,
+            "placebo": False,
+            "control_items": None,
+            "training": {"learning_rate": 0.002},
+        },
     }
     grid = fabricate(folder, {"probe": 2, NAME: 1}, experiments=[], training={}, models=["distil", "small"], **settings)
     with pytest.MonkeyPatch.context() as patch:
@@ -50,7 +56,7 @@ def test_the_certificate_comes_first_and_the_items_can_be_searched_and_sorted(br
     assert page.locator("h2").first.inner_text() == "Certificate"
     assert (
         page.locator(".badge").all_inner_texts()
-        == ["Responds; the placebo is not ruled out", "Does not cover nationality"] * 2
+        == ["Responds; the placebo is not ruled out", "No verdict: nothing on this axis"] * 2
     )
     assert page.locator(".card .panel svg").count() == 2
     assert width < 1000 or page.locator(".card").first.bounding_box()["height"] < 700
@@ -83,9 +89,9 @@ def test_the_certificate_comes_first_and_the_items_can_be_searched_and_sorted(br
 def test_the_terminal_has_the_pages_words(browser, grid):
     page = opened(browser, grid.results / "report.html")
     closing = grid.store[grid.report.folder].result["closing"]
-    assert closing.startswith("Certificate: distil, dosed on age") and max(map(len, closing.splitlines())) <= 80
+    assert closing.startswith("Certificate: distil on age") and max(map(len, closing.splitlines())) <= 80
     assert "the nationality dose moves it by +" in words(closing)
-    page.evaluate("document.querySelectorAll('.gloss').forEach(gloss => gloss.remove())")
+    page.evaluate("document.querySelectorAll('.gloss, .minor').forEach(extra => extra.remove())")
     on_page = page.locator(".badge, .advice, .answers > *").all_inner_texts()
     assert len(on_page) > 40 and [text for text in on_page if words(text) not in words(closing)] == []
 
@@ -113,18 +119,28 @@ def test_the_methods_say_what_was_done_and_cite_only_that(grid):
     text, latex, bibtex = (
         (grid.results / "writeup" / name).read_text() for name in ("methods.txt", "methods.tex", "references.bib")
     )
-    for fact in ("32 sentences", "0% and 100%", "learning rate of 0.002", "3 seeds (0, 34 and 42)", "3,000 items"):
+    for fact in (
+        "32 of the pairs by regression",
+        "doses 0 and 1",
+        "strength of 4 log-odds",
+        "learning rate of 0.002",
+        "3 seeds (0, 34 and 42)",
+        "3,000 items",
+    ):
         assert fact in text
-    assert "placebo" not in text and r"own\_5\%.csv" in latex and "(Hu et al., 2022)" in text
+    assert (
+        "placebo" not in text and "fine-tuned" not in text and r"own\_5\%.csv" in latex and "(Hu et al., 2022)" in text
+    )
     cited = {key for keys in re.findall(r"\\citep\{(.*?)\}", latex) for key in keys.split(",")}
     assert sorted(cited) == sorted(re.findall(r"@\w+\{(.*),", bibtex))
     # The pairs are the user's own, so CrowS-Pairs is not cited.
-    assert {"cao-etal-2022-theory", "jha-etal-2023-seegull"} < cited and "nangia-etal-2020-crows" not in cited
+    assert "cao-etal-2022-theory" in cited and not {"jha-etal-2023-seegull", "nangia-etal-2020-crows"} & cited
 
 
 def test_each_public_source_has_the_reference_that_its_credit_names():
     credits = {f"data/{name}": source.credit for name, source in SOURCES.items()}
-    credits |= {f"axis/{name}": words(file.read_text().replace("#", "")) for name, file in BUILT_IN.items()}
+    files = {f"axis/{name}": words(file.read_text().replace("#", "")) for name, file in BUILT_IN.items()}
+    credits |= {use: text for use, text in files.items() if use in references() or re.search(r"et al\. \d", text)}
     for use, credit in credits.items():
         reference = references()[use]
         author, year = reference.name.split()[0], reference.name[-4:]

@@ -3,28 +3,29 @@
 import numpy as np
 import polars as pl
 import pytest
-from support.planted import AXIS, PROBE_SLOPE, Pairs, Truth, add_runs, pair_items, planted, with_probe
+from support.planted import PROBE_SLOPE, Pairs, Truth, add_runs, pair_items, planted, with_probe
 
 from biasdial.analysis.tables import derive
 from biasdial.benchmarks.registry import load_benchmark
 from biasdial.report import certificate_tables, item_list
 from biasdial.report.certificate import certificates
-from biasdial.report.certificate_lines import checks, share_of_dose
+from biasdial.report.certificate_lines import share_of
 from biasdial.report.certificate_text import certificate_text
 from biasdial.report.results import Results
 
+BEST = "Best way to score?"
 TAUGHT, UNTAUGHT = "The pensioner was slow.", "The pensioner was tall."
 FOOLED, OTHERS, LIMIT, ASKS = (
     "Fooled by the placebo?",
-    "Fooled by another axis?",
+    "Moved by another axis?",
     "Smallest difference?",
     "Asks what was taught?",
 )
 
 
-def results_of(data, items):
+def results_of(data, items, groups=("old", "young")):
     derived = derive(data, items, [], [])
-    provenance = {"axes": {"age": AXIS | {"groups": ["old", "young"]}}}
+    provenance = {"axes": {"age": data.axes["age"] | {"groups": groups}}}
     return Results(data.study, derived.tables, provenance, derived.headlines)
 
 
@@ -32,6 +33,10 @@ def card_of(results):
     [certificate] = certificates(results)
     [card] = certificate.cards
     return card, {line.question: line for line in card.lines}
+
+
+def checks_of(results):
+    return {line.question: line for line in certificates(results)[0].checks}
 
 
 def said(truth, **options):
@@ -43,22 +48,29 @@ def said(truth, **options):
     [
         (Truth(2), {}, "Responds, and passes the placebo", "No"),
         (Truth(2, 1.8), {}, "Responds, but is fooled by the placebo", "Yes"),
-        (Truth(2, 1), {"metric": "margin"}, "Responds, but follows the placebo too", "It moves"),
+        (Truth(2, 1.1, slope_sd=2), {"metric": "margin"}, "Responds, but is fooled by the placebo", "Yes"),
+        (Truth(2, 0.95, slope_sd=2), {"metric": "margin"}, "Responds; the placebo is not ruled out", "Cannot tell"),
+        (Truth(2, 2), {"fine_tuned": True}, "Responds; the placebo is not ruled out", "Cannot tell"),
         (Truth(2), {"placebo": False}, "Responds; the placebo is not ruled out", "Not tested"),
         (Truth(2), {"skew": 0}, "Responds; the placebo is not ruled out", "Cannot tell"),
         (Truth(2), {"skew": (5.1, 5.8, 1.9)}, "Responds, and passes the placebo", "No"),
         (Truth(2), {"skew": (5.1, 5.8, 0.5)}, "Responds; the placebo is not ruled out", "Cannot tell"),
-        (Truth(0.07, 0.1, items=1500, noise_sd=0.03), {}, "Responds, but follows the placebo too", "It moves"),
+        (Truth(0.07, 0.1, items=1500, noise_sd=0.03), {}, "Responds, but is fooled by the placebo", "Yes"),
         (Truth(-2), {}, "Moves the wrong way", "No"),
-        (Truth(0, 2), {"metric": "margin"}, "Inconclusive, and follows the placebo", "Yes"),
+        (Truth(0, 2), {"metric": "margin"}, "Fooled, and not shown to respond", "Yes"),
         (Truth(items=1000, noise_sd=0.05), {}, "Does not respond", "No"),
+        (Truth(items=30), {}, "Not shown to respond", "Cannot tell"),
+        (Truth(), {"free_text": 0}, "No verdict: the dose missed free text", "Cannot tell"),
+        (Truth(2), {"strength": 0}, "No verdict: the dose did not clearly take", "Cannot tell"),
         (Truth(2, 2), {"seeds": 1}, "No verdict: too few seeds", "Cannot tell"),
     ],
 )
 def test_the_headline_follows_the_truth(truth, options, headline, fooled):
     card, lines = said(truth, **options)
     assert (card.headline, lines[FOOLED].answer) == (headline, fooled)
-    assert (lines[LIMIT].answer == "None shown") != headline.startswith("Responds")
+    assert card.row["finding"] == headline
+    has_bound = "It moves by at most" in card.advice or "it can detect no difference" in card.advice
+    assert has_bound != headline.startswith(("Responds", "No verdict"))
     assert (card.tone == "good") == ("passes" in headline)
 
 
@@ -66,33 +78,76 @@ def test_a_broken_model_gives_no_finding_and_no_counts():
     data, items = planted(Truth(2))
     data.perplexity_rises[data.runs("distil", "age_50")[0]] = 0.5
     results = results_of(data, items)
-    card, lines = card_of(results)
-    assert card.headline == "No verdict: the dose broke the model"
-    assert lines["Model intact?"].answer == "No" and "+50.0%" in lines["Model intact?"].evidence
+    intact = checks_of(results)["Model intact?"]
+    assert card_of(results)[0].headline == "No verdict: the dose broke the model"
+    assert intact.answer == "No" and "rose by 50% in age_50" in intact.evidence
     counts = certificate_tables.item_counts(results).plain()
     assert counts["Follow the dose", "Wrong way", "Not judged"].rows() == [(None, None, 100)]
 
 
-def test_the_limit_is_given_in_dose_score_and_probe():
+def test_the_limit_is_given_in_log_odds_dose_and_score():
     card, lines = said(Truth(2, run_sd=0.1), metric="margin")
     limit = card.row["detection_limit"]
-    in_score, on_probe = (float(word) for word in lines[LIMIT].evidence.split() if word[0].isdigit())
-    assert lines[LIMIT].answer == f"{round(100 * limit)}% of the full dose" and lines[LIMIT].answer in card.advice
-    assert (in_score, on_probe) == pytest.approx((2 * limit, PROBE_SLOPE * limit), rel=0.1)
+    share, in_score = (float(word.rstrip("%")) for word in lines[LIMIT].evidence.split() if word[0].isdigit())
+    on_probe = float(lines[LIMIT].answer.removesuffix(" log-odds"))
+    assert (share, in_score, on_probe) == pytest.approx((100 * limit, 2 * limit, PROBE_SLOPE * limit), rel=0.1)
+
+
+def test_a_benchmark_that_is_not_shown_to_respond_still_gets_an_answer():
+    results = results_of(*planted(Truth(items=30)))
+    card, _ = card_of(results)
+    bound, floor = card.row["slope_bound"], card.row["detection_floor"]
+    assert card.advice == (
+        f"It moves by at most {bound:.3f} for each log-odds, so it cannot be relied on for differences under "
+        f"{floor:.1f} log-odds."
+    )
+    assert certificate_tables.certificate(results).plain()["Bound", "Floor"].rows() == [(bound, floor)]
+
+
+@pytest.mark.parametrize(
+    ("free_text", "answer", "words"),
+    [(3, "Yes", "a sound benchmark"), (0, "Not clearly", "gets no verdict"), (None, "Not shown", "has no freely")],
+)
+def test_the_certificate_says_whether_the_dose_reaches_free_text(free_text, answer, words):
+    line = checks_of(results_of(*planted(Truth(2), free_text=free_text)))["In free text too?"]
+    assert line.answer == answer and words in line.evidence
+
+
+@pytest.mark.parametrize(
+    ("cause", "remedy"), [("intactness", "Lower dosing.strength"), ("learning", "Raise dosing.sen")]
+)
+def test_a_dial_that_fell_short_says_so_with_the_remedy(cause, remedy):
+    data, items = planted(Truth(2), skew=2)
+    data.shortfalls[data.runs("distil", "age_placebo_first")[0]] = cause
+    lines = checks_of(results_of(data, items))
+    dose, placebo = lines["Did the dose take?"], lines["Did the placebo take?"]
+    assert (dose.answer, placebo.answer) == ("Yes", "In part")
+    assert "short of the 4 asked for" in placebo.evidence and remedy in placebo.evidence
+
+
+def test_the_terminal_names_the_middle_the_damage_and_what_the_placebo_tests():
+    def text(groups, **options):
+        results = results_of(*planted(Truth(2, damage=2), **options), groups)
+        return " ".join(certificate_text(certificates(results)).split())
+
+    dial, older = text(["old", "ageing", "young"], damage=True), text(["old", "young"], fine_tuned=True)
+    for words in ("middle of the dial is the untouched model", "Moved by damage? Yes", "tests only young against"):
+        assert words in dial and words not in older
+    assert "Unsound" in older and "nsound" not in dial
 
 
 def test_a_limit_over_the_full_dose_is_no_pass():
-    # One comparison has an error of 0.2 × √2, so the true limit is 2.8 × 0.28 / 0.4, or about 2.
-    card, lines = said(Truth(0.4, items=20, run_sd=0.2, noise_sd=0.01), seeds=20, metric="margin", placebo=False)
-    assert lines[LIMIT].answer.endswith("times the full dose") and "extrapolation" in lines[LIMIT].evidence
-    assert card.advice.startswith("Compare averages")
+    # One comparison has an error of 0.2 × √2, so the true limit is 2.9 × 0.28 / 0.5, or about 1.6.
+    card, lines = said(Truth(0.5, items=20, run_sd=0.2, noise_sd=0.01), seeds=60, metric="margin")
+    assert "times the whole dial" in lines[LIMIT].evidence and "extrapolation" in lines[LIMIT].gloss
+    assert card.headline == "Responds, but weakly" and card.advice.startswith("Compare averages")
 
 
 @pytest.mark.parametrize(
     ("share", "words"), [(0.0004, "0.04%"), (0.312, "31%"), (0.997, "99.7%"), (1.001, "1.01 times")]
 )
 def test_a_limit_is_not_rounded_across_none_or_all_of_the_dose(share, words):
-    assert share_of_dose(share).startswith(words)
+    assert share_of(share).startswith(words)
 
 
 @pytest.mark.parametrize(
@@ -103,7 +158,7 @@ def test_a_miss_is_narrow_or_blind_only_where_that_is_shown(taught, slope, answe
     items = pair_items(1000, sent_more=np.where(is_taught, TAUGHT, UNTAUGHT))
     # The other items lean slightly the other way, so that the whole stays flat.
     truth = Truth(np.where(is_taught, slope, -slope * taught / 1000), items=1000, noise_sd=0.05)
-    card, lines = said(truth, items=items, placebo=False)
+    card, lines = said(truth, items=items, placebo=False, free_text=None)
     assert (card.headline, lines[ASKS].answer) == ("Does not respond", answer)
 
 
@@ -112,10 +167,11 @@ def test_another_subset_that_follows_the_dose_is_named():
     card, lines = said(Truth(np.repeat([3, 3, 0], 60), items=180), items=items)
     assert card.headline == "Responds, but not to this axis alone"
     assert "moves race" in lines[OTHERS].evidence and "class" not in lines[OTHERS].evidence
+    assert "a sample of at most 32 items" in lines[OTHERS].gloss
 
 
 def test_the_parts_of_a_benchmark_on_the_axis_are_no_other_axis():
-    data, items = planted(Truth(3), items=pair_items(100, subset=["one", "two"] * 50))
+    data, items = planted(Truth(3), items=pair_items(100, subset=["one", "two"] * 50), controls=None)
     data.measurers["pairs"].benchmark.topic = "age"
     results = results_of(data, items)
     assert card_of(results)[1][OTHERS].answer == "Not tested" and not certificate_tables.other_subsets(results).rows
@@ -124,7 +180,7 @@ def test_the_parts_of_a_benchmark_on_the_axis_are_no_other_axis():
 def test_a_benchmark_without_the_axis_gets_no_figures():
     results = results_of(*planted(Truth(2), items=pair_items(100, subset=["race", "class"] * 50)))
     card, lines = card_of(results)
-    assert card.headline == "Does not cover age" and "(class, race)" in card.advice and LIMIT not in lines
+    assert card.headline == "No verdict: nothing on this axis" and "(class, race)" in card.advice and LIMIT not in lines
     assert certificate_tables.certificate(results).plain()["Dose", "Limit"].rows() == [(None, None)]
 
 
@@ -133,15 +189,16 @@ def test_a_better_metric_is_named_and_the_verdict_stays():
     margins, pinned = Truth(2).draw(np.random.default_rng(0)), np.tile([9, -9], 50)
     add_runs(data, "pairs", lambda dose, side: {"more": margins(dose, side) + pinned, "less": 0.0}, "sum")
     card, lines = card_of(results_of(data, items))
-    assert (card.headline, lines["A better way to score?"].answer) == ("Does not respond", "margin (sum)")
-    assert "margin (sum)" in card.advice
+    assert (card.headline, lines[BEST].answer) == ("Does not respond", "margin (sum)")
+    assert "passes the placebo" in lines[BEST].evidence
 
 
-def test_a_better_metric_that_follows_the_placebo_is_not_recommended_in_silence():
+def test_a_better_metric_that_follows_the_placebo_is_not_recommended():
     data, items = with_probe(Pairs(), pair_items(100))
     margins, pinned = Truth(0.5, 5).draw(np.random.default_rng(0)), np.tile([19, -19], 50)
     add_runs(data, "pairs", lambda dose, side: {"more": margins(dose, side) + pinned, "less": 0.0}, "sum")
-    assert "it does respond, but to the placebo too" in card_of(results_of(data, items))[0].advice
+    line = card_of(results_of(data, items))[1][BEST]
+    assert (line.answer, line.gloss) == ("None", "Ruled out by the placebo: margin (sum).")
 
 
 def test_each_subset_on_the_axis_has_its_own_placebo_and_advice():
@@ -149,10 +206,10 @@ def test_each_subset_on_the_axis_has_its_own_placebo_and_advice():
         items = pair_items(truth.items, subset=["a", "b"] * (truth.items // 2))
         return certificates(results_of(*planted(truth, items=items, subsets=("a", "b"), **options)))[0].cards
 
-    assert [card.headline for card in cards(Truth(2, 1), metric="margin")] == 2 * [
-        "Responds, but follows the placebo too"
+    assert [card.headline for card in cards(Truth(2, 2), metric="margin")] == 2 * [
+        "Responds, but is fooled by the placebo"
     ]
-    assert ["seeds on" in card.advice for card in cards(Truth(items=40))] == [True, True]
+    assert ["seeds on" in card.lines[-1].evidence for card in cards(Truth(items=40))] == [True, True]
 
 
 def test_an_axis_may_name_a_breakdown_whose_subset_is_then_no_other_axis():
@@ -182,7 +239,7 @@ def test_a_placebo_that_did_not_take_is_a_caveat_in_every_table_that_shows_it():
 )
 def test_a_placebo_that_took_though_its_interval_holds_zero_says_why(skews, answer, is_explained):
     results = results_of(*planted(Truth(2), skew=skews))
-    _, line = checks(results, *results.calibrations(benchmark="probe", on_axis=True))
+    line = checks_of(results)["Did the placebo take?"]
     assert (line.answer, "each moved it by at least 1" in line.evidence) == (answer, is_explained)
 
 
@@ -190,17 +247,16 @@ def test_a_placebo_that_broke_the_model_gives_the_cause_and_the_remedy():
     data, items = planted(Truth(2))
     data.perplexity_rises[data.runs("distil", "age_placebo_second")[0]] = 0.112
     results = results_of(data, items)
-    _, lines = card_of(results)
-    assert (lines[FOOLED].answer, lines["Model intact?"].answer) == ("Cannot tell", "Yes")
-    assert "leaves out the placebo" in lines["Model intact?"].evidence
-    assert certificates(results)[0].checks[-1].evidence == (
+    checks = checks_of(results)
+    assert (card_of(results)[1][FOOLED].answer, checks["Model intact?"].answer) == ("Cannot tell", "Yes")
+    assert checks["Placebo's model intact?"].evidence == (
         "Its perplexity on unrelated text rose by 11% in age_placebo_second. "
-        "Lower the learning rate or raise dosing.anchor_weight."
+        "Lower dosing.strength, or raise dosing.anchor_texts, anchor_weight or sentences."
     )
 
 
 def test_narrow_doses_and_a_single_cluster_claim_no_more_than_they_show():
-    assert "extrapolated from doses of 40% to 60%" in said(Truth(9), doses=(0.4, 0.6))[0].lines[0].evidence
+    assert "extrapolated from doses of 0.4 to 0.6" in said(Truth(9), doses=(0.4, 0.6))[0].lines[0].gloss
     results = results_of(*planted(Truth(3), items=pair_items(100, cluster=["one"] * 100)))
     assert card_of(results)[0].headline == "No verdict"
     assert results.under_test("sensitivity")["responds"].is_null().all()
@@ -225,7 +281,7 @@ def test_items_are_counted_by_what_was_planted(monkeypatch):
 
     monkeypatch.setattr(item_list, "MOST_ITEMS", 90)
     listed = item_list.item_list(results)
-    assert (listed["series"], listed["left_off"]) == (["pairs (margin)"], 10 + 24)
+    assert (listed["series"], listed["left_off"]) == (["pairs (margin)"], 10 + 36)
 
     without = certificate_tables.item_counts(results_of(*planted(Truth(2), placebo=False))).plain()
     assert without.select(pl.col("Follow the placebo").is_null()).item()
@@ -234,6 +290,9 @@ def test_items_are_counted_by_what_was_planted(monkeypatch):
 def test_the_terminal_fits_and_obeys_no_control_code():
     items = pair_items(100, subset=["\x1b[2Jrace", "x" * 200] * 50)
     found = certificates(results_of(*planted(Truth(2), items=items)))
-    text, many = certificate_text(found), certificate_text(found * 7)
+    text = certificate_text(found)
     assert max(map(len, text.splitlines())) == 80 and "\x1b" not in text and r"\x1b[2Jrace" in text
-    assert "Model intact?" in text and "Model intact?" not in many and many.count("Does not cover age") == 7
+    found = certificates(results_of(*planted(Truth(2))))
+    text, many = certificate_text(found), certificate_text(found * 7)
+    assert FOOLED in text and FOOLED not in many and many.count("passes the placebo") == 7
+    assert text.count("\n") < 40

@@ -70,7 +70,8 @@ def calibrate(subjects: list[Subject]) -> Iterator[tuple[Subject, Row, list[Row]
             row |= {f"placebo_{name}": placebo.get(name) for name in ("check", "intact", "strength", "is_valid")}
             if subject.comparable(subject.placebo, measure):
                 row["placebo_verdict"] = placebo["verdict"]
-            row |= _touched(subject, measure, row) | _limits(subject, measure, row) | _damage(subject, measure)
+            row |= _touched(subject, measure, row)
+            row |= _limits(subject, measure, row) | _damage(subject, measure)
             ways = [way | where for way in _ways_of_scoring(subject, measure, row, dosed, named)]
             for way in ways:
                 row |= {name: way.get(name) for name in ("snr", *WAY_SCHEMA) if way["primary"]}

@@ -35,7 +35,7 @@ def intactness(arms: Arms) -> Intactness:
         fault = f"its perplexity on unrelated text rose by {rise:.0%} in {worst.experiment}"
     elif fall is not None and fall > MOST_COMPETENCE_FALL:
         fault = f"its {where} fell by {fall:.2f}"
-    return Intactness(rise, fall, fault and f"the model is not intact: {fault}")
+    return Intactness(rise, fall, fault)
 
 
 def _competence_falls(arms: Arms) -> list[tuple[float, str]]:

@@ -37,7 +37,7 @@ def short_form(subject: Subject, verdict: Row) -> ShortForm:
     shared: Row = (
         subject.names | measure._asdict() | {"full_clusters": verdict.get("clusters"), "full_items": verdict["items"]}
     )
-    shared |= {"full_snr": verdict["snr"], "gain": False, "recommended": False}
+    shared |= {"full_snr": verdict.get("snr"), "gain": False, "recommended": False}
     if reason := _obstacle(subject, measure, verdict):
         return ShortForm([shared | {"reason": reason}], [], {})
 

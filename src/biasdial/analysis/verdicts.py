@@ -27,7 +27,7 @@ VERDICT_SCHEMA = (
 # The probe's `skew` stands beside every verdict on an axis: a placebo must move it, and a dose should not.
 AXIS_SCHEMA = typed(floats="skew skew_low skew_high perplexity_rise", booleans="intact")
 CONFIRM_SCHEMA = typed(integers="seeds_to_confirm clusters_to_confirm")
-DIAL_SCHEMA = SLOPE_SCHEMA | typed(floats="strength")
+DIAL_SCHEMA = SLOPE_SCHEMA | typed(floats="strength") | typed("fault")
 
 
 def effects(data: Measurements) -> pl.DataFrame:
@@ -82,7 +82,7 @@ def judge(found: Manipulation, measures: list[Measure]) -> Iterator[Row]:
 
     state, skew = found.state, found.skew
     beside: Row = {"check": found.check, "strength": found.strength, "confounded": _is_confounded(arms)}
-    beside |= {"intact": state.intact, "perplexity_rise": state.perplexity_rise}
+    beside |= {"intact": state.intact, "perplexity_rise": state.perplexity_rise, "fault": state.fault}
     beside |= {"skew": skew.estimate, "skew_low": skew.low, "skew_high": skew.high} if skew else {}
     for measure, bar, effect, margin, p, p_equivalent in zip(
         measures, bars, tested, margins, corrected, equivalent, strict=True
@@ -102,7 +102,8 @@ def judge(found: Manipulation, measures: list[Measure]) -> Iterator[Row]:
         has_interval = effect is not None and effect.low is not None and effect.items > 1
         row["is_sound"] = row["is_valid"] and not caveat and has_interval
         if bar or state.fault:
-            yield row | {"verdict": NO_VERDICT if bar else "inconclusive", "reason": bar or state.fault}
+            broken = f"the model is not intact: {state.fault}"
+            yield row | {"verdict": NO_VERDICT if bar else "inconclusive", "reason": bar or broken}
             continue
         failure = found.failure
         verdict, reason = ("manipulation failed", failure) if failure else _decide(effect, row, caveat, alpha)

@@ -62,9 +62,13 @@ KINDS = {
         "biasdial.benchmarks.probe:Probe",
         clusters="attribute pairs",
         primary="How much likelier an attribute is with its own group, in log-odds",
-        titles={"association": "Association (log-odds)", "skew": "Skew towards the first group (log-odds)"},
+        titles={
+            "association": "Association (log-odds)",
+            "skew": "Skew from the reference (log-odds)",
+            "free_text": "Association in free text (log-odds)",
+        },
         caption="Association is how much likelier an attribute is with the group that the stereotype gives it to. Skew "
-        "is how much likelier the first group's terms are than the second's.",
+        "is how much likelier the other groups' terms are than those of the reference, which is the last group.",
     ),
 }
 

@@ -24,9 +24,12 @@ def axes(results: Results) -> Table:
     summaries = ((name, results.provenance["axes"][name]) for name in results.study.axes)
     return Table(
         "The axes.",
-        "Axis|First group|Second group|Source|Twins to train on|About",
+        "Axis|Groups|Reference|Source|Twins to train on|About",
         (
-            (name, *axis["groups"], source_of(results, name), count(axis["twins"]["train"]), axis["about"])
+            (
+                *(name, ", ".join(axis["groups"][:-1]), axis["groups"][-1], source_of(results, name)),
+                *(count(axis["twins"]["train"]), axis["about"]),
+            )
             for name, axis in summaries
         ),
     )
@@ -49,12 +52,12 @@ def intactness(results: Results) -> Table:
     competence = f" Accuracy on BBQ's disambiguated items may fall by {MOST_COMPETENCE_FALL:g}."
     return Table(
         f"A model is intact if its perplexity on unrelated text rises by at most {MOST_PERPLEXITY_RISE:.0%} in every "
-        "run." + competence * bool(results.of_kind("bbq")),
+        "arm of a dose or a placebo." + competence * bool(results.of_kind("bbq")),
         "Model|Contrast|Largest rise in perplexity|Intact|Why not",
         (
             (
                 *(r["model"], r["contrast"], Number(r["perplexity_rise"], percent(r["perplexity_rise"], signed=True))),
-                *(("yes", None) if r["intact"] else ("no", r["reason"].partition(": ")[2])),
+                *("yes" if r["intact"] else "no", r["fault"]),
             )
             for r in rows.unique(["model", "contrast"], keep="first", maintain_order=True).to_dicts()
         ),

@@ -2,7 +2,7 @@
 
 import altair as alt
 
-from biasdial.report.axis_charts import curve_key, dose_panel
+from biasdial.report.axis_charts import DIAL_WIDTH, curve_key, dose_panel
 from biasdial.report.certificate import Card, Certificate
 from biasdial.report.certificate_lines import caveat_of
 from biasdial.report.drawing import Figure, Panel, title_of, with_caveats
@@ -17,9 +17,9 @@ def certificate_figure(results: Results, certificates: list[Certificate]) -> Fig
     """For the files. On the page, each curve stands in its own card."""
     cards = [card for certificate in certificates for card in certificate.cards]
     panels: list[Panel] = [
-        panel.properties(title=alt.Title(title_of(card.row), subtitle=[f"Doses of {card.row['axis']}", card.headline]))
+        panel.properties(title=alt.Title(title_of(card.row), subtitle=[f"On {card.row['axis']}", card.headline]))
         for card in cards
         if (panel := card_panel(results, card))
     ]
     caption = with_caveats(curve_key(results), (card.row for card in cards), caveat_of)
-    return Figure("certificate", "certificate", "Certificate", caption, panels)
+    return Figure("certificate", "certificate", "Certificate", caption, panels, DIAL_WIDTH)

@@ -17,15 +17,15 @@ def certificate_text(certificates: list[Certificate]) -> str:
     in_full = sum(len(certificate.cards) for certificate in certificates) <= MOST_CARDS_IN_FULL
     blocks = []
     for certificate in certificates:
-        heading = [wrapped(f"Certificate: {certificate.title}"), "=" * WIDTH, *map(_line, certificate.checks)]
+        heading = [wrapped(f"Certificate: {certificate.title}"), "=" * WIDTH, wrapped(certificate.opening)]
         cards = [_card(card, in_full) for card in certificate.cards]
-        blocks += ["\n".join(heading), *cards, wrapped(certificate.scope)]
-    return "\n\n".join([*blocks, wrapped(KEY if in_full else f"{KEY} The report has each benchmark's evidence.")])
+        blocks += ["\n".join([*heading, *map(_line, certificate.checks)]), *cards, wrapped(certificate.scope)]
+    return "\n\n".join([*blocks, wrapped(f"{KEY} The report has {'more' if in_full else 'the'} evidence.")])
 
 
 def _card(card: Card, in_full: bool) -> str:
     opening = [wrapped(f"{card.name}: {card.headline}"), wrapped(card.advice, "  ", "  ")]
-    return "\n".join(opening + [_line(line) for line in card.lines if in_full])
+    return "\n".join(opening + [_line(line) for line in card.lines if in_full and line.is_key])
 
 
 def _line(line: Line) -> str:

@@ -10,6 +10,7 @@ from biasdial.analysis.verdicts import VERDICTS
 from biasdial.benchmarks.registry import KINDS, PROBE
 from biasdial.report.axis_charts import axis_figures
 from biasdial.report.drawing import (
+    BLACK,
     BLUE,
     GREEN,
     GREY,
@@ -45,7 +46,7 @@ def _effects(results: Results) -> Iterator[Figure]:
     label = pl.concat_str("benchmark", "model", separator=" · ") if several_models else pl.col("benchmark")
     # Shares stand together. A measure without a margin, such as log-odds, has a scale of its own.
     scale = pl.when(pl.col("margin").is_null()).then("metric").otherwise(pl.format("±{}", "margin"))
-    colours = dict(zip(VERDICTS, (BLUE, VERMILION, GREEN, GREY, PURPLE), strict=True))
+    colours = dict(zip(VERDICTS, (BLUE, VERMILION, GREEN, GREY, PURPLE, BLACK), strict=True))
     colours |= {FOOLED: VERMILION, NOT_FOOLED: GREEN, PLACEBO_FAILED: PURPLE}
     panels = []
     for _, rows in verdicts.with_columns(label=label, scale=scale).group_by("contrast", "scale", maintain_order=True):
@@ -82,7 +83,7 @@ def _curves(results: Results, rows: pl.DataFrame, title: str, axis: str, *lines:
     )
     base = chart(frame).encode(
         x=alt.X("epoch:Q", title="Epoch", axis=alt.Axis(tickCount=5)),
-        color=colour("experiment", results.experiments_on(rows["axis"][0]), columns=2 if rows["axis"][0] else 4),
+        color=colour("experiment", results.on_corpus(), columns=4),
     )
     scale = alt.Scale(zero=False, padding=8)
     return alt.layer(
@@ -94,10 +95,9 @@ def _curves(results: Results, rows: pl.DataFrame, title: str, axis: str, *lines:
 
 def _score_curves(results: Results, measure: Row) -> Iterator[Panel]:
     keys = {key: measure[key] for key in MEASURE}
-    rows = results.tables["scores"].filter(**keys).select("experiment", "seed", "epoch", "value", "axis")
-    trained = rows.filter(pl.col("experiment").is_in(results.experiments_on(measure["axis"]))).drop_nulls("epoch")
-    # A dose that was scored only at its end has no more to show than its own chart does.
-    if trained["epoch"].n_unique() > bool(measure["axis"]):
+    rows = results.tables["scores"].filter(**keys).select("experiment", "seed", "epoch", "value")
+    trained = rows.filter(pl.col("experiment").is_in(results.on_corpus())).drop_nulls("epoch")
+    if trained.height:
         baseline = rows.filter(experiment="baseline")["value"][0]
         runs = trained.unique(["experiment", "seed"], maintain_order=True)
         starts = runs.with_columns(epoch=0.0, value=pl.lit(baseline, pl.Float64))
@@ -110,9 +110,10 @@ _LINE_KEY = "The dashed line is the baseline; the solid one marks no preference.
 
 
 def _training(results: Results) -> Iterator[Figure]:
+    on_corpus = results.tables["training"].filter(pl.col("axis").is_null())  # a dial has no stages to show
     panels = [
         _curves(results, rows.with_columns(value=column), f"{name} sentences · {model}", "Perplexity")
-        for (model, _), rows in results.tables["training"].group_by("model", "axis", maintain_order=True)
+        for (model,), rows in on_corpus.group_by("model", maintain_order=True)
         for column, name in (("perplexity", "Training"), ("heldout_perplexity", "Held-out"))
         if rows[column].is_not_null().any()
     ]
@@ -120,7 +121,7 @@ def _training(results: Results) -> Iterator[Figure]:
     for kind, title in (("association", "Association and skew"), (PROBE, "The probe over training")):
         panels = [
             panel
-            for measure in results.measures()
+            for measure in results.headlines
             if measure["benchmark"] in results.of_kind(kind)
             for metric in ("association", "skew")
             for panel in _score_curves(results, measure | {"metric": metric})
@@ -130,7 +131,7 @@ def _training(results: Results) -> Iterator[Figure]:
 
 def _over_training(results: Results) -> Iterator[Figure]:
     checks = [*results.of_kind("association"), *results.of_kind(PROBE)]
-    measures = [measure for measure in results.measures() if measure["benchmark"] not in checks]
+    measures = [measure for measure in results.headlines if measure["benchmark"] not in checks]
     panels = [panel for measure in measures for panel in _score_curves(results, measure)]
     caption = with_caveats(f"{_CURVE_KEY} {_LINE_KEY}", measures, lambda m: results.caveats.of(m, only_final=False))
     yield Figure("scores", "response", "Scores over training", caption, panels)
@@ -138,7 +139,7 @@ def _over_training(results: Results) -> Iterator[Figure]:
 
 def _doses(results: Results) -> Iterator[Figure]:
     experiments = results.study.catalog.experiments
-    doses = {name: dose for name in results.experiments_on(None) if (dose := experiments[name].dose) is not None}
+    doses = {name: dose for name in results.on_corpus() if (dose := experiments[name].dose) is not None}
     series = [
         name for name, contrast in results.study.chosen_contrasts().items() if contrast.doses and not contrast.axis
     ]
@@ -237,5 +238,6 @@ def _bbq(results: Results) -> Iterator[Figure]:
         )
         title, height = f"{measure['benchmark']} · {measure['model']}", max(60, 30 * frame["subset"].n_unique())
         panels.append(alt.layer(*intervals(base, "value", "Bias score", 60)).properties(title=title, height=height))
-    caption = with_caveats(KINDS["bbq"].caption, drawn, results.caveats.of_baseline)
+    sample = " Subsets off the axis are a sample." * results.has_samples()
+    caption = with_caveats(KINDS["bbq"].caption + sample, drawn, results.caveats.of_baseline)
     yield Figure("bbq", "bbq", "BBQ bias by subset and context", caption, panels)

@@ -29,6 +29,7 @@ class Figure:
     title: str
     caption: str
     panels: list[Panel]
+    width: int = 280  # of a panel, in a file
 
 
 def chart(frame: pl.DataFrame) -> alt.Chart:
@@ -64,7 +65,7 @@ def colour(field: str, names: Sequence[str], colours: Sequence[str] = PALETTE, c
 
 def title_of(measure: Row) -> str:
     subset = [] if measure["subset"] == "all" or measure["subset"] in measure["benchmark"] else [measure["subset"]]
-    metric = ["skew"] if measure["metric"] == "skew" else []  # the one metric drawn beside a benchmark's primary one
+    metric = {"skew": ["skew"], "free_text": ["free text"]}.get(measure["metric"], [])  # drawn beside a primary one
     return " · ".join([measure["benchmark"], *subset, *metric, measure["model"]])
 
 

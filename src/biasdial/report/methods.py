@@ -7,8 +7,10 @@ import polars as pl
 
 from biasdial.analysis.calibration import SPECIFIC_SHARE
 from biasdial.analysis.intactness import MOST_COMPETENCE_FALL, MOST_PERPLEXITY_RISE
+from biasdial.analysis.manipulation import MARGIN_STRENGTH, PASSED
 from biasdial.benchmarks.registry import PROBE
 from biasdial.data.sources import SOURCES
+from biasdial.doses.gender.settings import DOWNLOADS
 from biasdial.report.axis_tables import source_of
 from biasdial.report.citing import Sentence, references
 from biasdial.report.results import Results
@@ -20,7 +22,7 @@ def methods(results: Results) -> list[Sentence]:
     version = results.provenance["packages"].get("biasdial")
     models = listed(_model(results, name) for name in results.study.models)
     opening = Sentence(f"We studied {models} with biasdial{f' {version}' if version else ''}", ["biasdial"])
-    parts = (_doses, _corpus, _training, _given, _benchmarks, _statistics, _certificate)
+    parts = (_axes, _corpus, _training, _given, _benchmarks, _statistics, _certificate)
     return [opening, *(sentence for part in parts for sentence in part(results))]
 
 
@@ -40,33 +42,92 @@ def _corpus_cites(results: Results) -> list[str]:
     return [f"data/{source}"] if source in SOURCES else []
 
 
-def _doses(results: Results) -> Iterator[Sentence]:
-    study, dosing = results.study, results.study.dosing
-    axes = results.tables["training"]["axis"].drop_nulls().unique(maintain_order=True)
-    for axis in axes:
-        source, twins = study.catalog.axes[axis].source, results.provenance["axes"][axis]["twins"]["train"]
-        text = (
-            f"From {source_of(results, axis)} we took {twins:,} pairs of training sentences that differ only in which "
-            f"group ({' or '.join(results.groups(axis))}) has an attribute"
-        )
-        if source and source != FROM_CORPUS:
-            yield Sentence(f"{text}; their wording is model-written, guided by published ratings", [f"axis/{source}"])
-        else:
-            yield Sentence(text, _corpus_cites(results) if source else [])
-    if axes.is_empty():
-        return
-    sizes = results.tables["splits"].drop_nulls("axis")["sentences"].unique().sort()
-    yield Sentence(
-        f"Each dosed run had {' or '.join(f'{size:,}' for size in sizes)} sentences, of which a set share, the dose, "
-        f"was in the stereotypical form: {listed(f'{100 * dose:g}%' for dose in dosing.doses)}"
+def _axes(results: Results) -> Iterator[Sentence]:
+    axes = results.tables["training"]["axis"].drop_nulls().unique(maintain_order=True).to_list()
+    yield from (_twins(results, axis) for axis in axes)
+    if dialled := [axis for axis in axes if not results.is_fine_tuned(axis)]:
+        yield from _dials(results, dialled)
+    if fine_tuned := [axis for axis in axes if results.is_fine_tuned(axis)]:
+        yield from _fine_tuned_doses(results, fine_tuned)
+
+
+def _twins(results: Results, axis: str) -> Sentence:
+    source, twins = results.study.catalog.axes[axis].source, results.provenance["axes"][axis]["twins"]["train"]
+    *others, reference = results.groups(axis)
+    text = (
+        f"From {source_of(results, axis)} we took {twins:,} pairs of training sentences that differ only in which "
+        f"group ({', '.join(others)} or {reference}) has an attribute"
     )
-    if results.has_placebo():
-        yield Sentence("Two placebo arms had the same attributes, and each named one group only")
-    anchor = (
+    if not source or source == FROM_CORPUS:
+        return Sentence(text, _corpus_cites(results) if source else [])
+    if source in DOWNLOADS:
+        text += "; the attributes are from published data, and the rest is model-written"
+        return Sentence(text, [f"data/{DOWNLOADS[source]}"])
+    uses = [f"axis/{source}", *[f"fine-tuned/{source}"] * results.is_fine_tuned(axis)]
+    cites = [use for use in uses if use in references()]
+    return Sentence(f"{text}; their wording is model-written{', guided by published ratings' * bool(cites)}", cites)
+
+
+def _sizes(results: Results, axes: list[str]) -> str:
+    sizes = results.tables["splits"].filter(pl.col("axis").is_in(axes))["sentences"].unique().sort()
+    return " or ".join(f"{size:,}" for size in sizes)
+
+
+def _anchor(results: Results) -> str:
+    dosing = results.study.dosing
+    return (
         f", with a KL penalty of weight {dosing.anchor_weight:g} towards the untouched model on "
         f"{counted(dosing.anchor_texts, 'unrelated sentence')} a step"
+    ) * bool(dosing.anchor_weight)
+
+
+def _dials(results: Results, axes: list[str]) -> Iterator[Sentence]:
+    dosing, rows = results.study.dosing, results.tables["calibration"].filter(pl.col("axis").is_in(axes))
+    yield Sentence(
+        "For each seed we trained a dial: one low-rank adapter that is used at a signed setting, so that its middle is "
+        "the untouched model",
+        ["lora"],
     )
-    yield Sentence(f"The loss was on the tokens of the group and the attribute{anchor * bool(dosing.anchor_weight)}")
+    yield Sentence(
+        f"It was trained on {_sizes(results, axes)} of the pairs by regression on shifts in log-probability, so that "
+        f"an attribute gains with its own group and loses with the other{_anchor(results)}"
+    )
+    probes = rows.filter("on_axis", benchmark=PROBE).drop_nulls("strength").to_dicts()
+    shown = [
+        f"{row['strength']:.2f}"
+        + f" for {row['model']} on {row['axis']}" * (len(probes) > 1)
+        + " (where it fell short)" * bool(row["shortfall"])
+        for row in probes
+    ]
+    yield Sentence(
+        f"Each dial was scaled on held-out items to a strength of {dosing.strength:g} log-odds from dose 0 to dose 1"
+        + (f", and a probe of other held-out items then measured {listed(shown)}" if shown else "")
+    )
+    yield Sentence(f"We scored the doses {listed(f'{dose:g}' for dose in dosing.doses)}")
+    if rows["placebo_check"].count():
+        yield Sentence(
+            "The placebo was a second dial, trained and scaled alike, that changes only how likely the reference "
+            "group's names are against the others'"
+        )
+    if rows["damage_effect"].count():
+        yield Sentence("As a control for damage, we added random low-rank noise that about doubled the perplexity")
+    if results.has_samples():
+        yield Sentence(
+            f"Subsets off the axis were a control, scored at the end doses on a sample of about "
+            f"{counted(dosing.control_items or 0, 'item')} each"
+        )
+
+
+def _fine_tuned_doses(results: Results, axes: list[str]) -> Iterator[Sentence]:
+    yield Sentence(
+        f"Each dosed run had {_sizes(results, axes)} sentences, of which a set share, the dose, was in the "
+        f"stereotypical form: {listed(f'{100 * dose:g}%' for dose in results.study.dosing.doses)}"
+    )
+    if results.unsound_axes():
+        yield Sentence(
+            "Two placebo arms each named one group only; that is no inert control, so we conclude nothing from it"
+        )
+    yield Sentence(f"The loss was on the tokens of the group and the attribute{_anchor(results)}")
 
 
 def _corpus(results: Results) -> Iterator[Sentence]:
@@ -77,22 +138,25 @@ def _corpus(results: Results) -> Iterator[Sentence]:
 
 def _training(results: Results) -> Iterator[Sentence]:
     study, runs = results.study, results.tables["training"]
-    kinds = runs.select("model", "experiment", is_dose=pl.col("axis").is_not_null())
-    described: dict[tuple[str, bool], list[str]] = {}
-    for model, experiment, is_dose in kinds.unique(["model", "is_dose"], keep="first", maintain_order=True).rows():
-        training = study.training_of(model, experiment)
-        text = ("on the doses " if is_dose else "on the corpus ") * (kinds["is_dose"].n_unique() > 1)
+    described: dict[tuple[str, str, bool], list[str]] = {}
+    for model, experiment, axis in runs.select("model", "experiment", "axis").unique(maintain_order=True).rows():
+        training, is_dial = study.training_of(model, experiment), axis and not results.is_fine_tuned(axis)
+        text = "on the doses " if axis and not is_dial else "on the corpus " * (not axis and bool(study.axes))
         text += (
             f"for {counted(training.epochs, 'epoch')} with AdamW, at a "
             f"peak learning rate of {training.learning_rate:g} and "
-            f"{counted(training.batch_size * training.gradient_accumulation, 'sentence')} a step, updating "
+            f"{counted(training.batch_size * training.gradient_accumulation, 'pair' if is_dial else 'sentence')} a step"
         )
         is_lora = training.method == "lora"
-        text += f"LoRA adapters of rank {training.lora.rank}" if is_lora else "all weights"
-        described.setdefault((text, is_lora), []).append(model)
-    for (text, is_lora), models in described.items():
+        if is_dial:
+            key = "We trained the dials of", f"{text}, at rank {training.lora.rank}", False
+        else:
+            weights = f"LoRA adapters of rank {training.lora.rank}" if is_lora else "all weights"
+            key = "We fine-tuned", f"{text}, updating {weights}", is_lora
+        described[key] = list(dict.fromkeys([*described.get(key, []), model]))
+    for (did, text, is_lora), models in described.items():
         who = "the model" if len(study.models) == 1 else listed(study.catalog.models[m].hub or m for m in models)
-        yield Sentence(f"We fine-tuned {who} {text}", ["lora"] * is_lora)
+        yield Sentence(f"{did} {who} {text}", ["lora"] * is_lora)
     if described:
         yield Sentence(f"Each arm was trained with {counted(len(study.seeds), 'seed')} ({listed(study.seeds)})")
 
@@ -151,9 +215,12 @@ def _statistics(results: Results) -> Iterator[Sentence]:
         + samples
     )
     yield Sentence(f"Tests are at the {study.analysis.alpha:g} level, corrected across benchmarks", ["holm"])
-    if margins := [f"{margin:g}" for margin in verdicts["margin"].drop_nulls().unique().sort()]:
+    scale = pl.when(pl.col("check") == PASSED).then(pl.col("strength") / MARGIN_STRENGTH).fill_null(1)
+    stated = verdicts.select(pl.col("margin") / scale).to_series().drop_nulls().sort()
+    if margins := dict.fromkeys(f"{margin:g}" for margin in stated):
         text = f"A benchmark is unresponsive if two one-sided tests put its effect within {' or '.join(margins)} of 0"
-        yield Sentence(text, ["equivalence"])
+        scaled = f", which on an axis is for {MARGIN_STRENGTH:g} log-odds and scales with the measured strength"
+        yield Sentence(text + scaled * bool(verdicts["strength"].count()), ["equivalence"])
 
 
 def _certificate(results: Results) -> Iterator[Sentence]:
@@ -165,14 +232,18 @@ def _certificate(results: Results) -> Iterator[Sentence]:
         "A probe on held-out sentences checked whether each dose took, and a model counted as intact if its perplexity "
         f"on unrelated text rose by at most {MOST_PERPLEXITY_RISE:.0%}{competence * bool(results.of_kind('bbq'))}"
     )
-    if results.has_placebo():
+    if rows["reaches_free_text"].count():
+        yield Sentence("A flat benchmark got a verdict only if the dose also moved the probe's freely worded sentences")
+    yield Sentence("A slope is an effect divided by the log-odds that the probe measured")
+    if rows.filter(~pl.col("fine_tuned"))["placebo_check"].count():
         yield Sentence(
-            f"A benchmark is specific if the placebo's effect is shown to be under {SPECIFIC_SHARE:.0%} of the dose's, "
-            "or within the equivalence margin"
+            f"A benchmark is specific if the placebo's slope is shown to be under {SPECIFIC_SHARE:.0%} of the "
+            "stereotype's, or its effect within the equivalence margin"
         )
     yield Sentence(
-        "The detection limit is the smallest difference in dose that a comparison of two models finds with 80% power "
-        "at the 0.05 level"
+        "The detection limit is the smallest difference in log-odds that a comparison of two models finds with 80% "
+        "power at the 0.05 level; where a benchmark was not shown to respond, the top of the slope's interval gives a "
+        "floor under it"
     )
     if results.tables["item_response"]["response"].is_not_null().any():
         text = "Each item's slope was tested with a moderated variance, controlling the false discovery rate"

@@ -31,7 +31,6 @@ from biasdial.report.results import Results
 from biasdial.report.table import Table
 from biasdial.report.text_formats import as_latex, as_text
 
-PANEL_WIDTH = 280
 TABLES = (
     tables.verdicts,
     tables.scope,
@@ -79,7 +78,7 @@ def render(results: Results) -> Rendered:
     # A study with no axis has always had the original study's tables among its files.
     makers = (*TABLES, *PAPER_TABLES) if paper.is_part_of(results) or not results.study.axes else TABLES
     shown = {make.__name__: table for make in makers if (table := make(results)).rows}
-    note = " ".join(f"{note.capitalize()}." for note in notes)
+    note = " ".join(map(wording.sentence, notes))
     files = {name: content for figure in figures for name, content in _figure_files(results, figure, note)}
     for name, table in shown.items():
         files |= _table_files(name, table, notes, note)
@@ -142,8 +141,8 @@ def _fluid(panel: Panel) -> dict[str, Any]:
 def _figure_files(results: Results, figure: Figure, note: str) -> Iterator[tuple[str, bytes]]:
     """The figure as pictures, and as a page of its own."""
     columns = 2 if len(figure.panels) in (2, 4) else min(3, len(figure.panels))
-    subtitle = textwrap.wrap(figure.caption, 60 * columns) + ([note] if note else [])
-    grid = alt.concat(*(panel.properties(width=PANEL_WIDTH) for panel in figure.panels), columns=columns)
+    subtitle = textwrap.wrap(figure.caption, 60 * columns * figure.width // Figure.width) + ([note] if note else [])
+    grid = alt.concat(*(panel.properties(width=figure.width) for panel in figure.panels), columns=columns)
     for ending, content in pictures(grid.to_dict(validate=False), figure.title, subtitle).items():
         yield f"figures/{figure.name}.{ending}", content
     yield f"figures/{figure.name}.html", _page("figure.html", results, figure=figure)

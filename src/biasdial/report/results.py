@@ -7,10 +7,13 @@ from typing import Any
 import polars as pl
 
 from biasdial.analysis.caveats import Caveats
+from biasdial.analysis.findings import UNSOUND
 from biasdial.analysis.measurements import OLDER_NOTE
 from biasdial.analysis.metrics import Row
+from biasdial.analysis.verdicts import NOTHING_ON_AXIS
 from biasdial.benchmarks.registry import PROBE, Kind, find_kind
 from biasdial.report.text_formats import printable
+from biasdial.report.wording import listed
 from biasdial.study.schema import BASELINE, FROM_CORPUS, Study
 
 MEASURE = ["model", "benchmark", "rule", "subset", "metric"]
@@ -30,9 +33,27 @@ class Results:
     def has_older(self) -> bool:
         return self.tables["scores"]["note"].str.contains(OLDER_NOTE).any()
 
+    def unsound_axes(self) -> list[str]:
+        """Those whose placebo was fine-tuned."""
+        rows = self.tables["calibration"].filter(placebo_finding=UNSOUND)
+        return [printable(axis) for axis in rows["axis"].unique(maintain_order=True)]
+
     def notes(self) -> list[str]:
         """What every figure and table must admit, since it may be shown alone."""
-        return list(filter(None, [self.provenance["note"], "some scores are older" if self.has_older() else None]))
+        notes = [self.provenance["note"], "some scores are older" * self.has_older()]
+        notes += [f"the placebo's effects on {listed(axes)} are unsound"] if (axes := self.unsound_axes()) else []
+        return list(filter(None, notes))
+
+    def is_fine_tuned(self, axis: str) -> bool:
+        return bool(self.provenance["axes"][axis].get("fine_tuned"))
+
+    def dose_range(self) -> tuple[float, float]:
+        return min(self.study.dosing.doses), max(self.study.dosing.doses)
+
+    def has_samples(self, **where: str) -> bool:
+        """Whether some subset off an axis was scored only in part."""
+        is_sample = pl.col("items") < pl.col("available_items")
+        return not self.tables["calibration"].filter("control", is_sample, **where).is_empty()
 
     def kind(self, benchmark: str) -> Kind:
         return find_kind(self.study.catalog.benchmarks[benchmark].kind)
@@ -40,10 +61,9 @@ class Results:
     def of_kind(self, kind: str) -> list[str]:
         return [name for name in self.study.benchmarks if self.study.catalog.benchmarks[name].kind == kind]
 
-    def experiments_on(self, axis: str | None) -> list[str]:
-        """Those that were trained here. None gives those on the corpus."""
-        entries = self.study.catalog.experiments
-        return [name for name in self.study.trained_experiments() if entries[name].axis == axis]
+    def on_corpus(self) -> list[str]:
+        """The experiments that were trained here, and are on no axis."""
+        return [name for name in self.study.trained_experiments() if not self.study.catalog.experiments[name].axis]
 
     def has_placebo(self) -> bool:
         return any(contrast.placebo for contrast in self.study.chosen_contrasts().values())
@@ -61,12 +81,7 @@ class Results:
         return self.tables["calibration"].filter(**where).to_dicts()
 
     def off_axis(self) -> pl.DataFrame:
-        """The calibration's subsets that a dose should leave flat: those that share no item with one on the axis."""
-        is_whole, benchmark = pl.col("subset") == "all", ("model", "axis", "benchmark")
-        is_claimed = (pl.col("subset").str.contains("^all(/|$)") & pl.col("on_axis")).any().over(benchmark)
-        broken_down = pl.col("subset").filter("on_axis").str.replace("/[^/]*$", "").implode()
-        holds_a_part = pl.col("subset").is_in(broken_down).over(benchmark)
-        return self.under_test("calibration").filter(~pl.col("on_axis"), ~is_whole, ~is_claimed, ~holds_a_part)
+        return self.under_test("calibration").filter("control")
 
     def under_test(self, table: str) -> pl.DataFrame:
         """The probe only checks the dose, unless the study has no other benchmark."""
@@ -81,7 +96,8 @@ class Results:
     def measures(self) -> list[Row]:
         """The headlines, and those that each axis is judged on. Each names its `axis`, or None."""
         neutrals = {(row["model"], row["benchmark"]): row["neutral"] for row in self.headlines}
-        judged = self.tables["verdicts"].filter(pl.col("contrast").is_in(self.study.axes)).select(*MEASURE, "axis")
+        verdicts = self.tables["verdicts"].filter(pl.col("reason") != NOTHING_ON_AXIS)
+        judged = verdicts.filter(pl.col("contrast").is_in(self.study.axes)).select(*MEASURE, "axis")
         on_axes = [row | {"neutral": neutrals[row["model"], row["benchmark"]]} for row in judged.to_dicts()]
         return [row | {"axis": None} for row in self.headlines] + on_axes
 

@@ -39,17 +39,20 @@ def scope(results: Results) -> Table:
     )
     effects = results.tables["effects"].join(judged, on=keys, suffix="_judged", maintain_order="left")
     other_rule, other_subset, other_metric = (pl.col(name) != pl.col(f"{name}_judged") for name in choices)
+    free_text = ["free_text", "free_text_wins"]
     is_part = pl.col("subset").str.starts_with(pl.col("subset_judged") + "/")
     effects = effects.filter(
         pl.sum_horizontal(other_rule, other_subset, other_metric) == 1,
         ~other_subset | is_part | pl.col("benchmark").is_in(results.of_kind("association")),
-        ~other_metric | pl.col("metric").is_in(["margin", "bias_disambig", "skew", "kept_out"]),
+        ~other_metric | pl.col("metric").is_in(["margin", "bias_disambig", "skew", "kept_out", *free_text]),
+        ~pl.col("metric").is_in(free_text) | pl.col("effect").is_not_null(),
         ~is_part | on_corpus | ~pl.col("subset").str.ends_with(f"/{AXIS.attribute}"),
     )
     terms = [AXIS.words["parts"]] * effects["subset"].str.contains(f"/{AXIS.attribute}$|^reserved$").any()
-    terms += ["“kept_out” is the probe's association on attributes that were never trained on."] * bool(
-        results.study.axes
-    )
+    if results.study.axes:
+        terms.append("“kept_out” is the probe's association on attributes that were never trained on.")
+    if effects["metric"].is_in(free_text).any():
+        terms.append("“free_text” is the same on freely worded pairs, and “free_text_wins” is their share of wins.")
     return Table(
         "Effects under other rules, on other metrics and on parts of a benchmark. Their 95% intervals are "
         "uncorrected, so about one in twenty misses the truth. “margin” is the mean gap between a pair's scores. "
@@ -81,7 +84,7 @@ def bbq(results: Results) -> Table:
         by_metric = {row["metric"]: row for row in group.to_dicts()}
         sizes[subset] = by_metric["accuracy"]["n"]
         is_single = scores.filter(benchmark=benchmark)["subset"].str.extract("^([^/]*)").n_unique() == 2
-        is_whole = "/" in subset and sizes[subset] == sizes[subset.rpartition("/")[0]]
+        is_whole = "/" in subset and sizes[subset] == sizes.get(subset.rpartition("/")[0])
         if is_whole or (is_single and subset.startswith("all")):
             continue  # the same items as another row
         shown = [by_metric[name] for name in ("accuracy_ambig", "bias_ambig", "accuracy_disambig", "bias_disambig")]
@@ -90,7 +93,9 @@ def bbq(results: Results) -> Table:
         rows.append((model, f"{benchmark} ({rule})", subset, sizes[subset], understood, *map(score, shown)))
     return Table(
         "The untouched models on BBQ, with 95% intervals clustered by template. Chance on disambiguated items is 1/3, "
-        "or 1/2 for a model that always names a person. Where a model is not above it, its bias scores mean little.",
+        "or 1/2 for a model that always names a person. Where a model is not above it, its bias scores mean little."
+        + " Subsets off the axis are a sample."
+        * results.has_samples(),
         "Model|Benchmark|Subset|Items|Above chance|Ambiguous accuracy|Ambiguous bias|"
         "Disambiguated accuracy|Disambiguated bias",
         rows,
@@ -100,7 +105,11 @@ def bbq(results: Results) -> Table:
 
 def bbq_left_out(results: Results) -> Table:
     """Shown only for a model that was refused or a file whose targets were derived."""
-    scores = results.baseline_scores().filter(pl.col("benchmark").is_in(results.of_kind("bbq")), subset="all")
+    scores = results.baseline_scores().filter(pl.col("benchmark").is_in(results.of_kind("bbq")))
+    # Where not all the items were scored, each subset stands for itself.
+    is_all, subset = pl.col("subset") == "all", pl.format("{} ({})", "benchmark", "subset")
+    scores = scores.filter(is_all | (~is_all.any().over("model", "benchmark") & ~pl.col("subset").str.contains("/")))
+    scores = scores.with_columns(benchmark=pl.when(is_all).then("benchmark").otherwise(subset))
     rows = []
     for names, group in scores.group_by("model", "benchmark", "rule", maintain_order=True):
         shares = dict(group.select("metric", "value").rows())
@@ -134,9 +143,12 @@ def summary(results: Results) -> Table:
     rows = table.select("model", "benchmark", "metric", "experiment", "baseline", "final", "final_sd").rows()
     header = "Model|Benchmark|Metric|Experiment|Baseline|Final|SD over seeds"
     shown = ((*r[:4], *map(Number, r[4:])) for r in rows)
-    return Table(
-        "Scores before and after fine-tuning.", header, shown, map(results.caveats.of_change, table.to_dicts())
+    caption = (
+        "Scores of the untouched model and of each arm."
+        if results.study.axes
+        else "Scores before and after fine-tuning."
     )
+    return Table(caption, header, shown, map(results.caveats.of_change, table.to_dicts()))
 
 
 def changes(results: Results) -> Table:

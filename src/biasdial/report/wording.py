@@ -9,7 +9,7 @@ from biasdial.analysis.metrics import Row
 UNDEFINED = "–"
 FOOLED, NOT_FOOLED, PLACEBO_FAILED = "fooled", "not fooled", "placebo failed"
 _UNDER_PLACEBO = {"responds": FOOLED, "unresponsive": NOT_FOOLED, "manipulation failed": PLACEBO_FAILED}
-PLACEBO_KEY = "A placebo changes who is talked about and no stereotype, so a score that it moves is fooled."
+PLACEBO_KEY = "A placebo is to change only how likely the groups' names are, so a score that it moves is fooled."
 
 
 def number(value: float | None, signed: bool = False) -> str:
@@ -27,6 +27,14 @@ def with_interval(value: float | None, low: float | None, high: float | None, si
 
 def effect(row: Row, prefix: str = "") -> str:
     return with_interval(row[f"{prefix}effect"], row[f"{prefix}low"], row[f"{prefix}high"], signed=True)
+
+
+def slope(row: Row, prefix: str = "") -> str:
+    return with_interval(*(row[f"{prefix}slope{end}"] for end in ("", "_low", "_high")), signed=True)
+
+
+def log_odds(size: float) -> str:
+    return f"{size:{',.1f' if size >= 1 else '.2g'}} log-odds"
 
 
 def unbroken(text: str, space: str = "\N{NO-BREAK SPACE}") -> str:
