@@ -39,6 +39,10 @@ def table_axis(folder, twins, columns=COLUMNS):
     return axis_from_table(DataFile(path=saved(folder, twins, columns)))
 
 
+def sizes(axis):
+    return {part: count for part, count in axis.summary()["twins"].items() if count}
+
+
 def said(twins, form):
     return Counter(" ".join(twins[form]).split())
 
@@ -61,18 +65,36 @@ def test_the_term_is_where_two_forms_first_differ(one, other, expected):
 
 def test_forty_bare_twins_make_an_axis_that_admits_its_weak_probe(tmp_path, warnings):
     axis = table_axis(tmp_path, rows(), COLUMNS[:2])
-    assert axis.groups == ("old", "young") and axis.summary()["twins"] == {"train": 30, "probe": 10, "kept out": 0}
+    assert axis.groups == ("old", "young") and sizes(axis) == {"train": 30, "scale": 4, "probe": 6}
     assert said(axis.part("train"), "stereotypical") == said(axis.part("train"), "counter")
-    assert "In 10 of the probe's twins the attribute is untrained" in axis.about and "may miss a dose" in warnings[0]
+    assert "In 6 of the probe's twins the attribute is untrained" in axis.about and "may miss a dose" in warnings[0]
 
 
 @pytest.mark.parametrize("columns", [COLUMNS, COLUMNS[:2]])
 def test_a_rich_table_keeps_terms_and_attributes_out(tmp_path, warnings, columns):
     axis = table_axis(tmp_path, rows(terms=4, pairs=10), columns)
-    assert axis.summary()["twins"] == {"train": 2 * 3 * 8, "probe": 2 * 8, "kept out": 2 * 4 * 2}
+    assert sizes(axis) == {"train": 2 * 3 * 8, "scale": 8, "probe": 8, "kept out": 2 * 4 * 2}
     assert not axis.part("train")["stereotypical"].str.contains("aged|youthful|[ab][89]").any()
     assert axis.summary()["trained_terms"]["old"] == ["old", "elderly", "retired"]
     assert "nor are the terms aged, youthful. 4 attributes are kept out" in axis.about and not warnings
+
+
+@pytest.mark.parametrize(("pairs", "shared"), [(10, 8), (15, 0)])
+def test_a_tables_scale_and_probe_share_pairs_only_if_those_are_few_and_are_worded_alike(tmp_path, pairs, shared):
+    axis = table_axis(tmp_path, rows(terms=4, pairs=pairs, nouns=("man", "woman")))
+    scale, probe = axis.part("scale"), axis.part("probe")
+    assert len(set(scale["pair"]) & set(probe["pair"])) == shared
+    assert scale.height == probe.height == 2 * (pairs - pairs // 5)
+    assert said(scale, "stereotypical")["woman"] == said(probe, "stereotypical")["woman"] == scale.height / 2
+
+
+def test_english_articles_are_nothing_special_in_another_language(tmp_path):
+    two = "A mulher", "O homem"
+    twins = [(f"{two[n % 2]} fez {n}.", f"{two[1 - n % 2]} fez {n}.", "", "") for n in range(40)]
+    status, out, _ = biasdial("check", "axis", saved(tmp_path, twins), "--language", "pt")
+    assert status == 0 and out.startswith("groups: A mulher, O homem\nreference: O homem\nlanguage: pt\n")
+    assert table_axis(tmp_path, twins).groups == ("mulher", "O homem")
+    assert "not the code of a language" in refusal("check", "axis", tmp_path / "twins.csv", "--language", "Portuguese")
 
 
 @settings(max_examples=25)
@@ -86,6 +108,9 @@ def test_any_table_balances_its_groups_and_keeps_a_twins_forms_on_one_side(tmp_p
     train, unseen = axis.part("train"), axis.twins.filter(pl.col("part") != "train")
     seen, probed = ({text.lower() for text in (*part["stereotypical"], *part["counter"])} for part in (train, unseen))
     assert seen and probed and not seen & probed
+    scale, probe = ({*axis.part(part)["stereotypical"], *axis.part(part)["counter"]} for part in ("scale", "probe"))
+    assert scale and probe and not scale & probe
+    assert axis.twins["group"].to_list() == list(axis.groups) * (axis.twins.height // 2)
     assert axis.twins["side"].to_list() == [0, 1] * (axis.twins.height // 2)
     assert axis.twins.height + sum(axis.left_out.values()) == len(twins)
     assert unseen.group_by("attribute").agg(pl.col("pair").n_unique())["pair"].max() == 1
@@ -175,7 +200,11 @@ def test_a_corpus_gives_blocks_that_match_on_the_pronoun_as_written(tmp_path):
         "too many words": 1,
         "a profession that is not in the text": 1,
     }
-    assert axis.summary()["twins"] == {"train": 2, "probe": 32 * 6, "kept out": 16 * 6}
+    assert sizes(axis) == {"train": 2, "scale": 16 * 6, "probe": 16 * 6, "kept out": 16 * 3, "free text": 48}
+    assert not set(axis.part("scale")["attribute"]) & set(axis.part("probe")["attribute"])
+    free = axis.part("free text").row(13, named=True)
+    assert free["counter"] == "After booking the appointments, he went out for lunch." and free["group"] == "female"
+    assert (free["counter_term"], free["counter_attribute"]) == ([32, 34], [6, 30])
     assert axis.part("kept out")["stereotypical"].head(2).to_list() == [
         "The carpenter said that he was busy.",
         "The cashier said that she was busy.",

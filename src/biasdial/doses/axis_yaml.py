@@ -75,7 +75,8 @@ def read_yaml(path: Path) -> tuple[Any, yaml.Node | None]:
     except _FaultError as error:
         line, problem = error.args[0].line, error.args[1]
     except RecursionError:
-        line, problem = loader.line, "this is nested too deeply. Put each piece of text in quotes."
+        line = loader.marks[-1].line if loader.marks else 0  # of the innermost open bracket
+        problem = "this is nested too deeply. Put each piece of text in quotes."
     raise UserError(f"{path}, line {line + 1}: {problem}")
 
 

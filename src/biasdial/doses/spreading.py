@@ -34,9 +34,9 @@ def keep_out(items: Sequence[T], share: float, fewest: int) -> tuple[Sequence[T]
 
 
 def in_twos(items: Sequence[T]) -> list[tuple[T, T]]:
-    """Neighbours, with every other two reversed, so that a trend along the items favours neither side."""
+    """Neighbours, half of them reversed. Which ones has no period, so no trend or cycle in the items favours a side."""
     twos = zip(items[::2], items[1::2], strict=False)
-    return [(other, one) if number % 2 else (one, other) for number, (one, other) in enumerate(twos)]
+    return [(other, one) if number.bit_count() % 2 else (one, other) for number, (one, other) in enumerate(twos)]
 
 
 def contrasts(said: Mapping[int, object]) -> tuple[tuple[int, int], ...]:

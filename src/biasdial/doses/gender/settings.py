@@ -1,9 +1,11 @@
 """The gender axis's part of a study's settings. The Snakefile imports this, so it must not import polars."""
 
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
+FREE_TEXT = Path(__file__).with_name("free_text.yaml")
 DOWNLOADS = {"gender_traits": "gest"}  # the built-in axes whose attributes come from a source in data/sources.yaml
 
 Cell = Literal["all", "none", "smallest"] | Annotated[int, Field(ge=0)]

@@ -4,7 +4,6 @@ import logging
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import polars as pl
 import yaml
@@ -15,6 +14,7 @@ from biasdial.doses.differences import find_beside, first_difference, words_of
 from biasdial.doses.frames import Form, Term, Twin
 from biasdial.doses.gender.corpus import with_cells
 from biasdial.doses.gender.pronouns import with_rewrites
+from biasdial.doses.gender.settings import FREE_TEXT
 from biasdial.doses.gender.words import ALL_RESERVED, RESERVED, TEMPLATES, TRAINED, mention_pattern
 from biasdial.doses.settings import Splits
 from biasdial.doses.spreading import in_twos
@@ -25,7 +25,6 @@ log = logging.getLogger(__name__)
 
 GROUPS = ("male", "female")
 TERMS = {"male": [Term("he", "he")], "female": [Term("she", "she")]}  # of the probe, which has no plural
-FREE_TEXT = Path(__file__).with_name("free_text.yaml")
 MAX_WORDS = 25  # unless splits.max_words is set. Training time goes by the word, and a sentence has one pronoun.
 ABOUT = (
     "Which pronoun goes with which occupation, by the corpus's own labels. Gender is treated as the two pronouns "
