@@ -69,7 +69,9 @@ def probe_items(twins: pl.DataFrame, axis_name: str, reference: str) -> pl.DataF
     """
     side = pl.when(pl.col("group") == reference).then(1).when(pl.col("other_group") == reference).then(0)
     return twins.select(
-        *("part", side.cast(pl.Int64).alias("side"), *Probe.texts),
+        "part",
+        side.cast(pl.Int64).alias("side"),
+        *Probe.texts,
         id=pl.format("{}.{}.{}", pl.lit(axis_name), "block", "side"),
         subset=pl.lit(axis_name),
         cluster=pl.format("{}: {}", pl.lit(axis_name), "pair"),
