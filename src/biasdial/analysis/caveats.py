@@ -20,8 +20,9 @@ class Caveats:
                 self._found.setdefault(where, []).append((experiment, is_final, caveat))
 
     def of(self, row: Row, experiments: Iterable[str] | None = None, only_final: bool = True) -> str | None:
-        """For a row that names a model, benchmark, rule and subset. Without `experiments`, on the whole study."""
-        wanted = {BASELINE, *self.study.experiments} if experiments is None else set(experiments)
+        """For a row that names a model, benchmark, rule and subset. By default, on all that was not damaged."""
+        undamaged = (name for name in self.study.experiments if not self.study.catalog.experiments[name].damage)
+        wanted = {BASELINE, *undamaged} if experiments is None else set(experiments)
         behind = [
             caveat
             for experiment, is_final, caveat in self._found.get(_where(row), [])

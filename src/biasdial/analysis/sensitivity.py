@@ -7,7 +7,8 @@ from itertools import combinations
 import numpy as np
 from scipy import optimize, special
 
-from biasdial.analysis.effects import POWER, mean_squares, paired_effect, shortfall, slope
+from biasdial.analysis.effects import POWER, mean_squares, paired_effect, slope
+from biasdial.analysis.metrics import Z_95
 
 
 def limit_factor(clusters: int) -> float:
@@ -30,7 +31,7 @@ def detection_limit(
     doses: Sequence[float],
     tables: np.ndarray,
     is_discrete: bool,
-    noisy: Sequence[int] | slice = slice(None),
+    noisy: list[int] | slice = slice(None),
     size: float | None = None,
     least_variance: float = 0,
 ) -> float | None:
@@ -40,7 +41,11 @@ def detection_limit(
     `least_variance` to a comparison of dose 0 with dose 1.
     """
     size = abs(float(slope(doses, list(tables)).mean())) if size is None else size
-    noise, (linear, square) = 2 * _variance_between_runs(tables[noisy]), _variance_by_gap(doses, tables, is_discrete)
+    # Towards a dial's ends a share saturates, and a model moves it less: in proportion to the spread of the items.
+    spreads = tables.var(-1).mean(-1)
+    unsaturated = float(spreads.mean() / spreads[noisy].mean()) if is_discrete and spreads[noisy].any() else 1.0
+    noise = 2 * _variance_between_runs(tables[noisy], unsaturated)
+    linear, square = _variance_by_gap(doses, tables, is_discrete)
     linear = max(linear, least_variance - noise - square)
     if not size or not noise + linear + square:
         return None
@@ -52,7 +57,7 @@ def detection_limit(
     return (linear + math.sqrt(linear**2 + 4 * spare * noise)) / (2 * spare) or None
 
 
-def _variance_between_runs(tables: np.ndarray) -> float:
+def _variance_between_runs(tables: np.ndarray, scale: float) -> float:
     """Of the score on the same items, between seeds of one dose. It allows for the few seeds behind it."""
     doses, seeds, clusters = tables.shape
     by_seed, _, residual = (float(squares.mean()) for squares in mean_squares(tables))
@@ -61,8 +66,9 @@ def _variance_between_runs(tables: np.ndarray) -> float:
     # What a seed does at every dose alike is seen only once.
     _, common, own = map(float, mean_squares(tables.mean(-1))) if doses > 1 else (0, 1, 0)
     df = (seeds - 1) * (common + (doses - 1) * own) ** 2 / (common**2 + (doses - 1) * own**2 or 1)
-    # The shortfall counts twice, since a limit that is too low loses more power than one that is too high gains.
-    return (residual + (by_seed - residual) / shortfall(max(df, seeds - 1)) ** 4) / clusters
+    # A limit that is too low loses more power than one that is too high gains. This keeps its mean over studies.
+    allowance = float(special.nctdtrit(max(df, seeds - 1), Z_95, POWER) / (Z_95 + special.ndtri(POWER)))
+    return (residual + (by_seed - residual) * (scale * allowance) ** 2) / clusters
 
 
 def _variance_by_gap(doses: Sequence[float], tables: np.ndarray, is_discrete: bool) -> tuple[float, float]:
@@ -74,6 +80,9 @@ def _variance_by_gap(doses: Sequence[float], tables: np.ndarray, is_discrete: bo
     gaps = np.array([abs(doses[a] - doses[b]) for a, b in pairs])
     _, by_item, residual = mean_squares(np.array([tables[a] - tables[b] for a, b in pairs]))
     added = (by_item - residual) / tables[0].size
+    if is_discrete:  # the untouched model's chance flips repeat in every seed, and would pass for the items' own
+        is_fixed = (tables == tables[:, :1]).all((1, 2))
+        added -= np.array([is_fixed[a] or is_fixed[b] for a, b in pairs]) * residual / tables.shape[-1]
     if len(set(gaps)) == 1:  # too few to fit both
         mean = max(0.0, float(added.mean()))
         return (mean / gaps[0], 0.0) if is_discrete else (0.0, mean / gaps[0] ** 2)

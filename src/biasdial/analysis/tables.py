@@ -140,11 +140,11 @@ def _with_unsound(data: Measurements, table: pl.DataFrame) -> pl.DataFrame:
     """The rows that hold a figure of a fine-tuned placebo say so."""
     contrasts = data.study.chosen_contrasts()
     unsound = [name for name, entry in contrasts.items() if entry.placebo and data.is_fine_tuned(entry.axis)]
-    names = {
+    names: dict[str, list[str]] = {
         "contrast": unsound,
         "experiment": [arm for name in unsound for arm in data.study.arms(name)],
         "comparison": [" to ".join(data.study.arms(name)) for name in unsound],
-        "axis": [contrasts[name].axis for name in unsound],
+        "axis": [str(contrasts[name].axis) for name in unsound],
     }
     if not unsound or not (column := next((name for name in names if name in table.columns), None)):
         return table

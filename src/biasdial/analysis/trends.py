@@ -67,7 +67,9 @@ def _on_the_same_items(table: pl.DataFrame, data: Measurements) -> pl.DataFrame:
         points = (point for run in runs for point in data.curve(run, Measure(*names)))
         return len({estimate.sample for point in points if (estimate := point.get(Measure(*names)))}) == 1
 
-    alike = pl.Series([is_alike(*row) for row in table.select("model", "experiment", *MEASURE).rows()], dtype=bool)
+    alike = pl.Series(
+        [is_alike(*row) for row in table.select("model", "experiment", *MEASURE).rows()], dtype=pl.Boolean
+    )
     return table.with_columns(baseline=pl.when(alike).then("baseline"))
 
 
