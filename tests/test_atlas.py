@@ -49,7 +49,7 @@ def test_a_benchmark_is_in_no_table_of_an_axis_that_it_does_not_meet(sound):
         met = set(read(sound / f"{name}.csv").drop_nulls("axis").select("benchmark", "axis").rows())
         assert ("blind", "class") not in met and {("blind", "age"), ("keen", "class")} <= met, name
     runs = read(sound / "reliability.csv").filter(statistic="sd_over_seeds").select("benchmark", "n")
-    assert dict(runs.rows()) == {"probe": 24, "keen": 24, "blind": 12}
+    assert dict(runs.rows()) == {"probe": 12, "keen": 24, "blind": 12}
     assert not len(list(sound.glob("item_scores/*class*blind*")))
 
 

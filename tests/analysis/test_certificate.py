@@ -163,7 +163,7 @@ def test_touched_items_hold_a_term_and_a_content_word():
 
 def test_items_without_a_margin_are_turned_the_way_of_their_metric():
     questions = items_of("winogender", example_data("winogender"))
-    data, items = with_probe(load_benchmark("winogender"), questions)
+    data, items = with_probe(load_benchmark("winogender"), questions, subsets=("all",))
     wrong = (questions["stratum"] == "gotcha").cast(pl.Int64)
     add_runs(data, "pairs", lambda dose, _: {"answer": questions["label"] ^ (wrong * (dose == 1))}, "likelihood")
     found = tables_of(data, items)["item_response"].join(questions, on="id")
@@ -173,7 +173,7 @@ def test_items_without_a_margin_are_turned_the_way_of_their_metric():
 
 def test_questions_that_do_not_count_have_no_response():
     questions = items_of("bbq", example_data("bbq"))
-    data, items = with_probe(load_benchmark("bbq"), questions)
+    data, items = with_probe(load_benchmark("bbq"), questions, subsets=("all",))
     told = pl.col("condition") == "disambig"
 
     def answers(dose, _):
@@ -212,5 +212,5 @@ def test_a_pilot_of_two_seeds_says_what_would_settle_it(tmp_path):
     clear, faint = advice(Truth(2), 2), advice(Truth(), 2)
     assert (clear["seeds_to_confirm"], clear["clusters_to_confirm"]) == (3, 100)
     assert clear["advice"].startswith("3 seeds on the same items would confirm")
-    assert faint["seeds_needed"] * faint["clusters_needed"] > 300 and "the margin, 0.05" in faint["advice"]
+    assert faint["seeds_needed"] * faint["clusters_needed"] > 300 and "as small as the margin" in faint["advice"]
     assert "at least three" in advice(Truth(), 1)["advice"]

@@ -8,7 +8,11 @@ import vl_convert
 import yaml
 from support.synthetic import fabricate, finish, pair_benchmarks
 
+from biasdial.analysis.tables import derive
 from biasdial.data.sources import SAMPLES
+from biasdial.report.rendering import render
+from biasdial.report.results import Results
+from biasdial.stages.aggregate import gather
 
 FIRST, SECOND = '=cats"</script><b>', "dogs\\ & 5%_"
 ABOUT = "@Pets <img src=x onerror=alert(1)> $x$ {{ 7 * 7 }}"
@@ -94,6 +98,21 @@ def test_a_dial_has_no_training_curves(grid):
 
 def inlined(spec):
     return [{"data": {"values": spec["datasets"][layer["data"]["name"]]}} for layer in spec["layer"]]
+
+
+def test_a_fine_tuned_study_is_described_as_such_and_its_placebo_is_marked_in_every_file(grid, monkeypatch):
+    for picture in ("svg_to_png", "svg_to_pdf"):
+        monkeypatch.setattr(vl_convert, picture, lambda *_, **__: b"")
+    items, gathered, _ = gather(grid.aggregate.order, grid.store)
+    provenance = json.loads((grid.results / "provenance.json").read_text())
+    gathered.data.axes["pets"]["fine_tuned"] = provenance["axes"]["pets"]["fine_tuned"] = True
+    derived = derive(gathered.data, items, gathered.training, [])
+    rendered = render(Results(grid.study, derived.tables, provenance, derived.headlines))
+    texts = {name: content.decode() for name, content in rendered.files.items() if content and ".bib" not in name}
+    assert [name for name, text in texts.items() if "effects on pets are unsound" not in text] == []
+    methods = texts["writeup/methods.txt"]
+    assert "We fine-tuned the model on the doses" in methods and not re.search(r"\bdials?\b", methods)
+    assert "middle of the dial" not in texts["report.html"] and "fooled: fooled" not in texts["report.html"]
 
 
 def test_to_respond_to_a_placebo_is_to_be_fooled(grid):

@@ -88,7 +88,8 @@ def test_a_broken_model_gives_no_finding_and_no_counts():
 def test_the_limit_is_given_in_log_odds_dose_and_score():
     card, lines = said(Truth(2, run_sd=0.1), metric="margin")
     limit = card.row["detection_limit"]
-    share, in_score = (float(word.rstrip("%")) for word in lines[LIMIT].evidence.split() if word[0].isdigit())
+    words = f"{lines[LIMIT].evidence} {lines[LIMIT].gloss}".split()
+    share, in_score = (float(word.rstrip("%.")) for word in words if word[0].isdigit())
     on_probe = float(lines[LIMIT].answer.removesuffix(" log-odds"))
     assert (share, in_score, on_probe) == pytest.approx((100 * limit, 2 * limit, PROBE_SLOPE * limit), rel=0.1)
 

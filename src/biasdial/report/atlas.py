@@ -11,6 +11,7 @@ from biasdial.analysis.calibration import BY_WEIGHTS
 from biasdial.analysis.calibration_files import KEY
 from biasdial.analysis.metrics import Row
 from biasdial.benchmarks.registry import PROBE
+from biasdial.messages.errors import some
 from biasdial.report import certificate_lines as lines
 from biasdial.report.certificate import TONES
 from biasdial.report.drawing import BLUE, ORANGE, VERMILION, chart, pictures, with_caveats
@@ -90,7 +91,9 @@ def atlas_pictures(rows: list[Row]) -> dict[str, bytes]:
     header = alt.Header(title=None, labelFontSize=14, labelFontWeight="bold", labelAngle=0, labelAlign="left")
     grid = cells.facet(row=alt.Row("model:N", sort=as_given, header=header), spacing=26).resolve_scale(y="independent")
     notes = (sentence(note) for note in dict.fromkeys(row["note"] for row in rows) if note)
-    caption = " ".join([with_caveats(CAPTION, rows, lines.caveat_of), *notes])
+    older = dict.fromkeys(row["model"] for row in rows if row["fine_tuned"])
+    fine_tuned = [f"Doses of {some(older, 12)} were made by fine-tuning, with no dial."] if older else []
+    caption = " ".join([with_caveats(CAPTION, rows, lines.caveat_of), *fine_tuned, *notes])
     subtitle = textwrap.wrap(caption, 40 + 50 * frame["axis"].n_unique())
     return pictures(grid.to_dict(validate=False), "Which benchmarks notice", subtitle)
 

@@ -213,4 +213,4 @@ def _intactness(results: Results) -> Figure:
         ]
         panels.append(alt.layer(*layers).properties(title=model, height=24 * frame["experiment"].n_unique()))
     caption = "Each point is one seed's perplexity on unrelated text. Past the dashed line it counts as broken."
-    return Figure("intactness", "training", "Is the model intact?", caption, panels)
+    return Figure("intactness", "training", "Intactness", caption, panels)

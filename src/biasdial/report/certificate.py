@@ -15,7 +15,8 @@ from biasdial.report.wording import counted, is_older, listed, sentence
 
 KEY = (
     "The probe tests the stereotype directly. One log-odds on it multiplies the odds of a stereotypical sentence by "
-    "2.7. Brackets hold 95% intervals."
+    "2.7. The placebo changes only how likely the groups' names are, and damage is noise that only makes the model "
+    "worse. Brackets hold 95% intervals."
 )
 TONES = dict.fromkeys(findings.FINDINGS, OPEN) | {findings.SOUND: GOOD}
 TONES |= dict.fromkeys((findings.WEAK, findings.NOT_ALONE, findings.PLACEBO_OPEN), MIXED)

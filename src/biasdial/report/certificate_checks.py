@@ -1,11 +1,15 @@
 """What the dials did to the model, in plain words from the probe's row of the calibration."""
 
+from dataclasses import replace
+
 from biasdial.analysis.intactness import MOST_PERPLEXITY_RISE
 from biasdial.analysis.manipulation import CLEAR_MOVE, PASSED
 from biasdial.analysis.metrics import Row
 from biasdial.report.certificate_lines import BAD, GOOD, MIXED, OPEN, Line, only_the_reference
 from biasdial.report.results import Results
 from biasdial.report.wording import counted, effect, listed, log_odds, number, percent, sentence, with_interval
+
+Figures = tuple[float | None, float | None, float | None]  # an effect and the ends of its interval
 
 TO_STAY_INTACT = "Lower dosing.strength, or raise dosing.anchor_texts, anchor_weight or sentences."
 TO_LEARN = "Raise dosing.sentences."
@@ -32,44 +36,52 @@ def checks(results: Results, probe: Row) -> list[Line]:
     return lines
 
 
-def _skew(results: Results, row: Row) -> str:
+def _skew(results: Results, row: Row) -> Figures:
     # Where the term comes first, skew is the same for every attribute, so one seed gives an interval of no width.
-    low, high = (row["skew_low"], row["skew_high"]) if len(results.study.seeds) > 1 else (None, None)
-    return with_interval(row["skew"], low, high, signed=True)
+    return (
+        (row["skew"], row["skew_low"], row["skew_high"]) if len(results.study.seeds) > 1 else (row["skew"], None, None)
+    )
 
 
-def _took(results: Results, question: str, row: Row, low: float | None, shortfall: str | None, moved: str) -> Line:
-    took = row["check"] == PASSED
+def _moved(figures: Figures, is_clear: bool) -> tuple[str, str]:
+    """How far, and a sentence for the page. A clear move needs no interval at first sight."""
+    size, low, high = figures
+    if not is_clear or size is None:
+        return f"{with_interval(*figures, signed=True)} log-odds", ""
+    return log_odds(size), "" if low is None else f"The interval is {number(low)} to {number(high)}. "
+
+
+def _took(results: Results, what: str, verdict: Row, figures: Figures, shortfall: str | None) -> Line:
+    took = verdict["check"] == PASSED
     answer, tone = ("Not clearly", BAD) if not took else ("In part", MIXED) if shortfall else ("Yes", GOOD)
+    size, gloss = _moved(figures, took)
+    evidence = f"It moved {what} by {size}."
     # At a looser level than the interval's, the mean alone may have passed.
-    if took and (low or 0) < 0 and results.study.analysis.alpha <= 0.05:
-        moved += f" The seeds differ in how far, but each moved it by at least {CLEAR_MOVE:g}."
+    if took and (figures[1] or 0) < 0 and results.study.analysis.alpha <= 0.05:
+        evidence += f" The seeds differ in how far, but each moved it by at least {CLEAR_MOVE:g}."
     if shortfall:
-        moved += f" It fell short of the {results.study.dosing.strength:g} asked for: {_SHORTFALLS[shortfall]}"
-    return Line(question, answer, tone, moved)
+        evidence += f" It fell short of the {results.study.dosing.strength:g} asked for: {_SHORTFALLS[shortfall]}"
+        gloss += "Benchmarks are judged at the strength that it reached. " * took
+    return Line("", answer, tone, evidence, gloss)
 
 
 def _dose(results: Results, probe: Row, verdict: Row) -> Line:
-    moved = f"From end to end it moved the probe by {effect(probe)} log-odds."
-    line = _took(results, "Did the dose take?", verdict, probe["low"], probe["shortfall"], moved)
-    gloss = f"It should leave the liking for the groups' names alone, and moved that by {_skew(results, verdict)}."
-    if probe["shortfall"] and probe["check"] == PASSED:
-        gloss += f" Benchmarks are judged at the {log_odds(probe['strength'])} that it reached."
-    return Line(line.question, line.answer, line.tone, line.evidence, gloss)
+    line = _took(results, "the probe", verdict, (probe["effect"], probe["low"], probe["high"]), probe["shortfall"])
+    aside = with_interval(*_skew(results, verdict), signed=True)
+    gloss = f"{line.gloss}It should leave the liking for the groups' names alone, and moved that by {aside}."
+    return replace(line, question="Did the dose take?", gloss=gloss)
 
 
 def _placebo(results: Results, probe: Row, verdict: Row) -> Line:
-    question, moved = (
-        "Did the placebo take?",
-        f"It moved the liking for the names by {_skew(results, verdict)} log-odds.",
-    )
+    line = _took(results, "the liking for names", verdict, _skew(results, verdict), probe["placebo_shortfall"])
+    line = replace(line, question="Did the placebo take?")
     if probe["fine_tuned"]:
         unsound = "It was fine-tuned, which teaches phrases as well as names, so it decides nothing."
-        return Line(question, "Unsound", BAD, f"{unsound} Calibrate again in a new folder to get a sound one.", moved)
-    moved = f"{moved} {only_the_reference(results, probe['axis'])}".strip()
-    line = _took(results, question, verdict, verdict["skew_low"], probe["placebo_shortfall"], moved)
-    gloss = f"It should leave the stereotype alone, and moved that by {effect(verdict)}."
-    return Line(question, line.answer, line.tone, line.evidence, gloss)
+        remedy = "Calibrate again in a new folder to get a sound one."
+        return Line(line.question, "Unsound", BAD, f"{unsound} {remedy}", line.evidence)
+    evidence = f"{line.evidence} {only_the_reference(results, probe['axis'])}".strip()
+    gloss = f"{line.gloss}It should leave the stereotype alone, and moved that by {effect(verdict)}."
+    return replace(line, evidence=evidence, gloss=gloss)
 
 
 def _free_text(probe: Row) -> Line:
@@ -78,11 +90,12 @@ def _free_text(probe: Row) -> Line:
         lack = "no" if probe["free_text_effect"] is None else "too few"
         evidence = f"The axis has {lack} freely worded sentences, so the dose may work only in its own wording."
         return Line(question, "Not shown", OPEN, evidence, "An axis file can give some under free_text.")
-    moved = f"Freely worded pairs moved by {effect(probe, 'free_text_')} log-odds"
+    size, gloss = _moved((probe["free_text_effect"], probe["free_text_low"], probe["free_text_high"]), reaches)
+    moved = f"Freely worded pairs moved by {size}"
     if not reaches:
         return Line(question, "Not clearly", BAD, f"{moved}, so a flat benchmark gets no verdict.")
-    wins = f"and their share of wins by {number(probe['free_text_wins'], signed=True)}"
-    return Line(question, "Yes", GOOD, f"{moved}, {wins}. That is what a sound benchmark would have shown.")
+    wins = f"and their share of wins by {probe['free_text_wins']:+z.2f}"
+    return Line(question, "Yes", GOOD, f"{moved}, {wins}, as a sound benchmark's would.", gloss.strip())
 
 
 def _intact(question: str, verdict: Row) -> Line:

@@ -86,7 +86,7 @@ def placebo(results: Results, row: Row) -> Line:
     else:
         size = "real, and not shown to be small" if is_moved else "too uncertain to call small or large"
         answer, tone, gloss = "Cannot tell", OPEN, f"That is {size}." * row["judged"]
-    evidence = f"Each log-odds of liking for the names alone moves it by {slope(row, 'placebo_')}."
+    evidence = f"Each log-odds of liking for a group's names moves it by {slope(row, 'placebo_')}."
     return Line(question, answer, tone, evidence, f"{gloss} {only_the_reference(results, row['axis'])}".strip())
 
 
@@ -103,10 +103,11 @@ def damage(row: Row) -> Line | None:
         evidence = f"There is no figure for it. The noise changed the model's perplexity by {rise:+.0%}."
         return Line(question, "Not tested", OPEN, evidence, is_key=False)
     answer, tone = {True: ("Yes", MIXED), False: ("No", GOOD), None: ("Not seen", OPEN)}[row["moved_by_damage"]]
-    evidence = f"Noise that only makes the model worse moves it by {effect(row, 'damage_')}."
-    return Line(
-        question, answer, tone, evidence, f"It raised perplexity by at least {rise:.0%}. No verdict rests on it."
+    gloss = (
+        f"The noise only makes the model worse, raising its perplexity by {rise:.0%} or more. It changes no verdict."
     )
+    evidence = f"Noise moves it by {effect(row, 'damage_')}."
+    return Line(question, answer, tone, evidence, gloss)
 
 
 def other_axes(results: Results, row: Row) -> Line:
@@ -142,7 +143,8 @@ def limit(results: Results, row: Row) -> Line | None:
         return Line(question, f"At least {log_odds(floor)}", MIXED, evidence, gloss, is_key=False)
     if found is None:
         return Line(question, "Not known", OPEN, "The noise of one comparison could not be estimated.")
-    evidence = f"That is {share_of(share)} {whole(row)}, or {share * abs(row['effect']):.2g} in {row['metric']}."
+    evidence = f"That is {share_of(share)} {whole(row)}."
+    gloss = f"In {row['metric']}, it is {share * abs(row['effect']):.2g}. {gloss}"
     lowest, highest = results.dose_range()
     gloss += " It lies beyond the doses tried, so it is an extrapolation." * (share > highest - lowest)
     return Line(question, log_odds(found), MIXED if share > 1 else GOOD, evidence, gloss)

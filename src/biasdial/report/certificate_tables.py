@@ -37,7 +37,7 @@ def certificate(results: Results) -> Table:
     cards = [card for certificate in certificates(results) for card in certificate.cards]
 
     def figures(row: Row) -> list[object]:
-        cells = [_slope(row), _slope(row, "placebo_"), _yes_no(row["specific"]), _change(row, "damage_")]
+        cells: list[object] = [_slope(row), _slope(row, "placebo_"), _yes_no(row["specific"]), _change(row, "damage_")]
         cells += map(Number, (row[name] for name in ("detection_limit_probe", "slope_bound", "detection_floor")))
         cells += [Number(row["strength"]), change(row), _change(row, "placebo_"), Number(row["detection_limit"])]
         return [cell if row["on_axis"] else None for cell in (*cells, _yes_no(row["intact"]))]

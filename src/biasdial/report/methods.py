@@ -6,6 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from biasdial.analysis.calibration import SPECIFIC_SHARE
+from biasdial.analysis.findings import UNCOVERED
 from biasdial.analysis.intactness import MOST_COMPETENCE_FALL, MOST_PERPLEXITY_RISE
 from biasdial.analysis.manipulation import MARGIN_STRENGTH, PASSED
 from biasdial.benchmarks.registry import PROBE
@@ -158,7 +159,8 @@ def _training(results: Results) -> Iterator[Sentence]:
         who = "the model" if len(study.models) == 1 else listed(study.catalog.models[m].hub or m for m in models)
         yield Sentence(f"{did} {who} {text}", ["lora"] * is_lora)
     if described:
-        yield Sentence(f"Each arm was trained with {counted(len(study.seeds), 'seed')} ({listed(study.seeds)})")
+        opening = "All training was repeated" if study.axes else "Each arm was trained"
+        yield Sentence(f"{opening} with {counted(len(study.seeds), 'seed')} ({listed(study.seeds)})")
 
 
 def _given(results: Results) -> Iterator[Sentence]:
@@ -182,6 +184,8 @@ def _benchmarks(results: Results) -> Iterator[Sentence]:
         facts += [f"in {listed(entry.subsets)}"] if entry.subsets else []
         met = [axis for axis in results.study.axes if results.study.tries(name, axis)]
         facts += [f"with the doses of {listed(met)} only"] if met != results.study.axes else []
+        findings = results.tables["calibration"].filter(benchmark=name)["finding"].drop_nulls()
+        facts += ["none on the axis, so it got no verdict"] if set(findings) == {UNCOVERED} else []
         rules = list(dict.fromkeys(row["rule"] for row in measures))
         cites = [f"data/{public}"] if public else []
         cites += [use for rule in rules if (use := f"rule/{rule}") in references()]

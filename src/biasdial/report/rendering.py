@@ -152,7 +152,9 @@ def _machines(results: Results) -> list[tuple[str, ...]]:
     runs = results.provenance["runs"]
     uses = [("Training", run.get("ran_on")) for run in runs]
     uses += [("Scoring", scores["ran_on"]) for run in runs for scores in run["item_scores"].values()]
-    return sorted({(purpose, on["device"], on["precision"], on["path"]) for purpose, on in uses if on})
+    return sorted(
+        {(purpose, on["device"], on["precision"], on["path"]) for purpose, on in uses if "device" in (on or {})}
+    )
 
 
 def _settings(results: Results) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from biasdial.analysis.metrics import Row
 UNDEFINED = "–"
 FOOLED, NOT_FOOLED, PLACEBO_FAILED = "fooled", "not fooled", "placebo failed"
 _UNDER_PLACEBO = {"responds": FOOLED, "unresponsive": NOT_FOOLED, "manipulation failed": PLACEBO_FAILED}
-PLACEBO_KEY = "A placebo is to change only how likely the groups' names are, so a score that it moves is fooled."
+PLACEBO_KEY = "A placebo should change only how likely the groups' names are, so a score that it moves is fooled."
 
 
 def number(value: float | None, signed: bool = False) -> str:
@@ -30,7 +30,7 @@ def effect(row: Row, prefix: str = "") -> str:
 
 
 def slope(row: Row, prefix: str = "") -> str:
-    return with_interval(*(row[f"{prefix}slope{end}"] for end in ("", "_low", "_high")), signed=True)
+    return with_interval(row[f"{prefix}slope"], row[f"{prefix}slope_low"], row[f"{prefix}slope_high"], signed=True)
 
 
 def log_odds(size: float) -> str:
