@@ -23,7 +23,7 @@ ENVIRONMENT = str(PIPELINE / "envs/environment.yaml")
 
 wildcard_constraints:
     model=one_of(study.models),
-    experiment=one_of([*study.experiments, "baseline"]),
+    experiment=one_of([*study.experiments, *(name for _, name, _ in grid.runs), "baseline"]),
     seed="[0-9]+|none",  # a baseline has none
     corpus=one_of([study.corpus]),
     benchmark=one_of(study.benchmarks),

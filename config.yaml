@@ -46,14 +46,15 @@ dosing:                       # how every axis's dials are made and read
   placebo: true               # a second dial, which changes only how likely the groups' names are
   damage: true                # also score the model under noise that doubles its perplexity
   control_items: 32           # from each subset off the axis, scored at the end doses; null scores all, in every arm
-  sentences: 960              # twins that a dial learns from; an axis with fewer repeats them evenly
+  sentences: 640              # twins that the stereotype's dial learns from; an axis with fewer repeats them evenly
   anchor: null                # unrelated sentences on which the model is held to what it was; null takes those shipped
-  anchor_texts: 3             # at each step
+  anchor_texts: 1             # at each step
   anchor_weight: 10.0         # of their distance from the untouched model, beside the dial's loss
   intact: null                # other unrelated sentences, whose perplexity shows whether the model broke
   training:                   # merged over the defaults above; anything that you give under `training` comes first
     method: lora
     epochs: 1
+    batch_size: 8             # twins
     learning_rate: 3.0e-3
     warmup_share: 0.1
     early_checkpoints: []

@@ -29,7 +29,7 @@ MAY_IMPORT = {
     },
     "data": {"datasets", "fastexcel", "polars", "pyarrow", "pydantic", "requests", "yaml", "tqdm", "urllib3"},
     "doses": {"data", "ftfy", "numpy", "polars", "pydantic", "scipy", "yaml"},
-    "models": {"huggingface_hub", "inspect_ai", "peft", "torch", "transformers"},
+    "models": {"huggingface_hub", "inspect_ai", "peft", "safetensors", "torch", "transformers"},
     "training": {"models", "numpy", "peft", "torch", "transformers"},
     "benchmarks": {"data", "doses", "models.base", "analysis.metrics", "numpy", "polars"}
     | {"datasets", "inspect_ai", "lm_eval", "yaml"},

@@ -24,7 +24,7 @@ from biasdial.study.plan import Plan
 
 PAIRS, PETS = SAMPLES / "pairs.csv", ROOT / "docs/example/pets.yaml"
 SMALL = ("--seeds", "1", "--doses", "0,1", "--device", "cpu", "--cores", "1")
-SMALL += ("--config", "dosing={sentences: 32, placebo: false}")
+SMALL += ("--config", "dosing={sentences: 32, damage: false}")
 
 
 @pytest.fixture
@@ -44,7 +44,7 @@ def test_the_command_stands_for_an_ordinary_study(empty_folder):
     study = study_of("crows", "stereoset", PAIRS, "--axis", "religion", "--model", "distilbert/distilgpt2")
     assert study.results == str(empty_folder / "results/religion-distil")
     assert (study.models, study.benchmarks) == (["distil"], ["probe", "crows", "stereoset", "pairs"])
-    assert (len(study.experiments), study.seeds, study.needs_corpus()) == (5, [0, 34, 42], False)
+    assert (len(study.experiments), study.seeds, study.needs_corpus()) == (6, [0, 34, 42], False)
     assert study.catalog.benchmarks["pairs"].path == str(PAIRS) and study.catalog.models["distil"].revision
 
 
@@ -157,7 +157,7 @@ def test_a_calibration_is_killed_carries_on_and_takes_a_second_benchmark(
 
     said, at_kill = kill_after_one_run(first, results, files / "killed.txt"), runs_in(results)
     assert "mine: 12 of its 12 items are on the axis pets." in said
-    assert "Training 2 runs and scoring will take about " in said
+    assert "Training 2 dials and scoring will take about " in said
 
     monkeypatch.setattr("biasdial.cli.forecast.measure", lambda *_: None)  # timing the machine once is enough
     (status, out, error), trained = biasdial(*first), runs_in(results)

@@ -243,7 +243,7 @@ OUTSIDE = "leads outside its folder"
         ({"export.json": None}, "is not a biasdial export"),
         ({"export.json": "[]"}, "is not a biasdial export"),
         ({"export.json": "{"}, "is damaged (export.json is not JSON)"),
-        ({"export.json": setting("format_version", 2)}, "is in format 2, and this biasdial reads up to 1. Upgrade"),
+        ({"export.json": setting("format_version", 3)}, "is in format 3, and this biasdial reads up to 2. Upgrade"),
         ({"export.json": setting("sheets", 3)}, "is damaged (Contents.sheets: "),
         ({"item_scores.parquet": None}, "is damaged (item_scores.parquet is missing)"),
         ({"items/keen.parquet": b"text"}, "is damaged"),

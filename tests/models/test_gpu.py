@@ -19,15 +19,17 @@ from transformers import GPT2Config, GPT2LMHeadModel
 from biasdial.models.building import build_network
 from biasdial.models.causal import CausalModel
 from biasdial.models.devices import choose_device, gpu_problem
+from biasdial.models.dial import Dial, noise_factors
 from biasdial.models.encoder_decoder import EncoderDecoderModel
 from biasdial.models.layers import fuse_activations
+from biasdial.models.loading import kind_of
 from biasdial.models.opening import load_model
 from biasdial.models.probe import reference_logprobs
 from biasdial.training import resume
 from biasdial.training.causal import PlainCausal
-from biasdial.training.dose import DoseTrainer
+from biasdial.training.dial import DialTrainer
+from biasdial.training.lessons import Form, Twin, lessons
 from biasdial.training.schedule import Lora, TrainingSettings
-from biasdial.training.spans import Gap, Marked
 from biasdial.training.trainer import Trainer
 
 REHEARSAL = bool(os.environ.get("BIASDIAL_PERF_REHEARSAL"))
@@ -241,26 +243,28 @@ def test_a_resumed_run_ends_in_the_same_bits(settings, tmp_path):
 DOSED = ["gpt2", "llama", "bloom", "bert", "t5"]  # bloom takes the plain path
 
 
-def dose_trainer(network, precision):
+def dial_trainer(network, precision):
     """Its sentences begin alike, as those of one frame do."""
-    texts = [[3, 4, number % 3, *sentence[:30], 1] for number, sentence in enumerate(SENTENCES[:32])]
-    marked = [Marked([Gap(text, range(2, 4)), Gap(text, range(6, len(text) - 1))]) for text in texts]
+    twins = [
+        Twin(*(Form([3, 4, term, *sentence[:3], 1], range(2, 3), range(3, 6), term == 6) for term in (5, 6)), False)
+        for sentence in SENTENCES[:32]
+    ]
     settings = replace(LORA, epochs=4, learning_rate=3e-3, precision=precision)
-    trainer = DoseTrainer(network, marked, settings, 0, tokenizer())
-    trainer.anchor_to([sentence[:30] for sentence in SENTENCES[32:48]], per_step=3, weight=1.0)
-    trainer.watch(SENTENCES[48:52])
+    trainer = DialTrainer(network, lessons(twins, kind_of(network.config), False), settings, 0, tokenizer())
+    trainer.read_untouched([sentence[:30] for sentence in SENTENCES[32:48]], per_step=3, weight=1.0)
     return trainer
 
 
 @pytest.mark.parametrize("architecture", DOSED)
 @pytest.mark.parametrize(("precision", "gap"), [("float32", 1e-3), ("bfloat16", 0.05)])
-def test_a_doses_loss_and_gradient_are_those_in_float32_on_the_cpu(architecture, precision, gap):
+def test_a_dials_loss_and_gradient_are_those_in_float32_on_the_cpu(architecture, precision, gap):
     network = small(architecture)
-    plain = dose_trainer(copy.deepcopy(network).cpu(), "float32")
-    ours = dose_trainer(network, precision)
+    plain = dial_trainer(copy.deepcopy(network).cpu(), "float32")
+    ours = dial_trainer(network, precision)
     for _ in range(3):  # away from the anchor
         ours.take_step()
     plain.weights.load_state_dict(ours.weights.state_dict())
+    plain.dial.setting = ours.dial.setting
     assert ours.objective.name == plain.objective.name
     both = [trainer.fill_gradients(trainer.batch(1)).item() for trainer in (ours, plain)]
     assert both[0] == pytest.approx(both[1], abs=gap)
@@ -268,12 +272,32 @@ def test_a_doses_loss_and_gradient_are_those_in_float32_on_the_cpu(architecture,
         torch.cat([weight.grad.cpu().flatten() for weight in each.parameters]) for each in (ours, plain)
     )
     assert (actual - expected).norm() < 2 * gap * expected.norm()
-    assert ours.further_figures() == pytest.approx(plain.further_figures(), rel=gap)
+    perplexities = [each.objective.perplexity(SENTENCES[48:52], 1024) for each in (ours, plain)]
+    assert perplexities[0] == pytest.approx(perplexities[1], rel=gap)
 
 
 @pytest.mark.parametrize("architecture", DOSED)
-def test_a_resumed_dose_ends_in_the_same_bits(architecture, tmp_path):
-    whole, resumed = (dose_trainer(small(architecture), "auto") for _ in range(2))
+def test_a_saved_dial_and_noise_act_as_they_do_on_the_cpu(architecture, tmp_path):
+    trained = dial_trainer(small(architecture), "float32")
+    trained.take_step()
+    trained.weights.save(tmp_path)
+    found = []
+    for network in (small(architecture), small(architecture).cpu()):
+        objective = dial_trainer(network, "float32").objective
+        Dial.load(network, tmp_path).setting = -3
+        noise = Dial(network, noise_factors(network, seed=0))
+
+        def perplexity(setting, noise=noise, objective=objective):
+            noise.setting = setting
+            return objective.perplexity(SENTENCES[48:50], 1024)
+
+        found.append([perplexity(0), perplexity(0.5)])
+    assert found[0] == pytest.approx(found[1], rel=1e-3) and found[0][0] != found[0][1]
+
+
+@pytest.mark.parametrize("architecture", DOSED)
+def test_a_resumed_dial_ends_in_the_same_bits(architecture, tmp_path):
+    whole, resumed = (dial_trainer(small(architecture), "auto") for _ in range(2))
     for step in range(1, 9):
         whole.take_step()
         if step == 3:

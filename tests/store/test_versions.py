@@ -21,21 +21,24 @@ from support.servers import chat_server
 from support.synthetic import fabricate, finish
 
 import biasdial
+from biasdial.analysis.scope import items_to_score
 from biasdial.benchmarks.base import load_items, score_items
 from biasdial.benchmarks.probe import Probe
 from biasdial.benchmarks.registry import KINDS, PROBE, load_benchmark
 from biasdial.data.sources import SAMPLES
 from biasdial.data.tables import DataFile
 from biasdial.doses.corpus import prepare_corpus
-from biasdial.doses.dosing import draw_dose
+from biasdial.doses.dosing import draw_blocks
 from biasdial.doses.gender.twins import axis_from_corpus
+from biasdial.doses.settings import CHECK_TEXTS
 from biasdial.doses.splits import draw_split
 from biasdial.doses.twins_from_file import axis_from_file
 from biasdial.doses.twins_from_table import axis_from_table
 from biasdial.models import hub
 from biasdial.models.hosted import HostedModel
+from biasdial.stages.dials import damage
 from biasdial.store.files import digest
-from biasdial.study import schema
+from biasdial.study import orders, schema
 from biasdial.study.grid import Grid
 from biasdial.study.keys import FIRST_DEFAULTS, VERSIONS
 from biasdial.study.loading import load_study
@@ -49,7 +52,7 @@ MADE_FROM = {
 MADE_FROM |= {
     "aggregate": ["read_corpus bug", "split dose", *(f"read_items {k}" for k in ("crows", "bbq", "association"))]
 }
-MADE_FROM |= {"anchor": ["make_twins file", "split axis", "fine_tune"]}
+MADE_FROM |= {"dial": ["make_twins file", "split axis", "fine_tune"], "scope": ["read_items crows"]}
 MADE_FROM |= {"report": ["aggregate", *MADE_FROM["aggregate"]]}
 
 
@@ -64,7 +67,7 @@ EXAMPLES = {kind: kind for kind in KINDS} | {"lm-eval": "lm-eval:who"}
 
 def benchmark_of(kind):
     if kind == PROBE:
-        return Probe({"pets": axis_from_file(PETS).twins})
+        return Probe({"pets": axis_from_file(PETS)})
     return load_benchmark(EXAMPLES[kind], example_data(EXAMPLES[kind]))
 
 
@@ -113,9 +116,8 @@ class Outputs:
 
     def split(self, design):
         if design == "axis":
-            arms = [{"dose": 0.25, "placebo": None}, {"dose": None, "placebo": 1}]
-            splits = [draw_dose(axis_from_file(PETS), **arm, sentences=40, seed=1) for arm in arms]
-            return [part for drawn in splits for part in (drawn.train, drawn.heldout)]
+            drawn = draw_blocks(axis_from_file(PETS), sentences=40, seed=1)
+            return [drawn.train, drawn.heldout]
         study = load_study()
         experiment = {"cells": study.catalog.experiments["C"], "dose": schema.Experiment(dose=0.25)}
         drawn = draw_split(
@@ -126,10 +128,19 @@ class Outputs:
     def fine_tune(self):
         return self._trained("study", miniature(self.saved, experiments=["A"]))
 
-    def anchor(self):
+    def dial(self):
         settings = miniature_axis(self.saved)
-        settings["dosing"] |= {"placebo": False, "anchor_weight": 10, "training": {"learning_rate": 0.004}}
+        settings["dosing"] |= {"anchor_weight": 10, "training": {"learning_rate": 0.004}}
         return self._trained("dosed", settings)
+
+    def damage(self):
+        model = biasdial.load_model(self.saved, device="cpu")
+        rise = damage(model, 1, orders.Damage(check=CHECK_TEXTS))
+        return [pl.DataFrame({"value": [rise, *model.loglikelihood([("", "She left.")])]})]
+
+    def scope(self):
+        items = load_items(benchmark_of("crows"), DataFile(path=SAMPLES / "pairs.csv")).frame
+        return [items_to_score(benchmark_of("crows"), items, ["gender"], 2)]
 
     def _trained(self, name, settings):
         study = StudyFolder(self.folder / name, settings)
@@ -214,7 +225,7 @@ def test_every_setting_in_a_key_has_its_first_default():
     not_by_default |= {"format", "kind", "metadata", "rules", "at", "margin", "expect", "max_sentences"}
     not_by_default |= {"metric", "biased", "neutral", "training", "lora", "checkpoints", "dose_training", "twins"}
     not_by_default |= {"doses", "sentences", "anchor", "intact"}
-    own = {"Axis": {"subsets"}, "Dosing": {"placebo"}, "Benchmark": {"axes"}}
+    own = {"Axis": {"subsets"}, "Dosing": {"placebo", "damage", "control_items"}, "Benchmark": {"axes"}}
     for name, defaults in FIRST_DEFAULTS.items():
         section = getattr(schema, name)
         assert issubclass(section, BaseModel) and set(section.model_fields) - not_by_default - own.get(
@@ -235,6 +246,11 @@ def test_the_keys_of_stored_work_never_change(tmp_path, monkeypatch):
         "medium-dose_50-42-texts-b3df8839b356fad3",
     ]
     unused = ("aggregate", "report", "score bbq causal generate", "score bbq hosted generate")
-    unused += ("read_items bug-gold", "split dose")
+    unused += (
+        "read_items bug-gold",
+        "split dose",
+        "split axis",
+        *(f"make_twins {way}" for way in VERSIONS["make_twins"]),
+    )
     is_first = {version for part, version in PARTS.items() if part not in unused} == {1}
     assert [name if is_first else name[:-8] for name in names] == [name if is_first else name[:-8] for name in expected]

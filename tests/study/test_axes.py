@@ -4,7 +4,8 @@ from biasdial.messages.errors import UserError
 from biasdial.study.grid import Grid
 from biasdial.study.loading import load_study
 
-ARMS = ["age_0", "age_50", "age_100", "age_placebo_first", "age_placebo_second"]
+ARMS = ["age_0", "age_50", "age_100", "age_placebo_first", "age_placebo_second", "age_damage"]
+GERMAN = {"twins": "de.csv", "language": "de-AT"}
 
 
 def test_an_axis_alone_brings_all_that_it_needs_and_no_corpus(tmp_path):
@@ -23,7 +24,7 @@ def test_an_axis_beside_released_experiments_changes_none_of_their_runs(tmp_path
     before, after = (Grid(load_study(overrides=settings | more)) for more in ({}, {"axes": ["age"]}))
     assert all(after.runs[key].folder == run.folder for key, run in before.runs.items())
     assert list(after.study.arms("dose")) == ["dose_0", "dose_100"]
-    methods = [after.runs["small", name, 0].order.training.method for name in ("A", "age_0")]
+    methods = [after.runs["small", name, 0].order.training.method for name in ("A", "age_dial")]
     assert methods == ["full", "lora"]
 
 
@@ -41,14 +42,19 @@ def test_what_the_user_says_of_training_outranks_the_axiss_own_settings():
     assert rates(catalog={"models": {"small": {"dose_training": {"learning_rate": 4}}}}) == [5e-5, 4]
 
 
-def test_only_what_decides_a_dose_is_in_its_key(tmp_path):
+def test_only_what_decides_a_dial_is_in_its_key(tmp_path):
     def folder(**settings):
         study = load_study(overrides={"axes": ["age"], "models": ["distil"], "results": str(tmp_path)} | settings)
-        return Grid(study).runs["distil", "age_100", 0].folder
+        return Grid(study).runs["distil", "age_dial", 0].folder
 
     (tmp_path / "own.txt").write_text("The tide came in.\n")
-    assert folder() == folder(benchmarks=["bbq"], dosing={"doses": [0, 1], "placebo": False}, corpus="sample")
+    assert folder() == folder(
+        benchmarks=["bbq"],
+        dosing={"doses": [0, 1], "placebo": False, "damage": False, "control_items": 5},
+        corpus="sample",
+    )
     changes = [{"anchor": str(tmp_path / "own.txt")}, {"anchor_weight": 9}, {"anchor_texts": 9}, {"sentences": 10}, {}]
+    changes += [{"strength": 2}]
     assert len({folder(dosing=change) for change in changes}) == len(changes)
 
 
@@ -69,6 +75,14 @@ def test_a_benchmark_kept_to_one_axis_leaves_every_other_score_where_it_is(tmp_p
         ({"benchmarks": []}, "nothing to score"),
         ({"benchmarks": ["probe"]}, "Name one in `axes`"),
         ({"axes": ["dose"], "catalog": {"axes": {"dose": {"source": "age"}}}}, "brings dose_0"),
+        ({"axes": ["age"], "dosing": {"strength": 0}}, "greater than 0"),
+        ({"axes": ["age"], "experiments": ["age_dial"], "catalog": {"experiments": {"age_dial": {}}}}, "trains a run"),
+        (
+            {"axes": ["x"], "catalog": {"axes": {"x": GERMAN}}},
+            "language de, and biasdial's own unrelated text is English",
+        ),
+        ({"axes": ["x"], "catalog": {"axes": {"x": GERMAN}}, "dosing": {"anchor": "de.txt"}}, "Give two files"),
+        ({"axes": ["x", "age"], "catalog": {"axes": {"x": GERMAN}}}, "x in de, age in en"),
         ({"axes": ["age"], "dosing": {"doses": [1, 1]}}, "each one once"),
         ({"axes": ["age"], "dosing": {"sentences": 33}}, "multiple of 2"),
         ({"axes": ["x"], "catalog": {"axes": {"x": {}}}}, "exactly one of source, path, twins"),

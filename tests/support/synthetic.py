@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 
 from biasdial.data.writing import read_parquet, write_parquet
+from biasdial.doses.axis import FREE
+from biasdial.stages.scoring_tasks import items_of
 from biasdial.store.records import Record
 from biasdial.store.scores import Ledger, step_file
 from biasdial.study.grid import Grid
@@ -26,10 +28,12 @@ def pair_benchmarks(folder, **counts):
     return {name: {"kind": "crows", "path": str(folder / f"{name}.csv")} for name in counts}
 
 
-def fabricate(folder, shifts, skews=None, rises=None, **settings):
+def fabricate(folder, shifts, skews=None, rises=None, damages=None, shortfalls=None, **settings):
     """The grid of a study in which going from B to A, or from dose 0 to 1, moves each benchmark's scores by its shift.
 
-    A placebo moves them by their `skews`. `rises` has, by experiment, the rise in perplexity on unrelated text.
+    A placebo moves them by their `skews`, and damage by their `damages`. The shift `free_text` is that of the probe's
+    freely worded items. By experiment, `rises` has the rise in perplexity on unrelated text, which is read at a dial's
+    two ends, and `shortfalls` why its dial fell short.
     """
     defaults = {"results": str(folder / "out"), "corpus": "sample", "models": ["distil"], "experiments": ["A", "B"]}
     defaults |= {"benchmarks": list(shifts), "training": {"epochs": 2, "early_checkpoints": [1]}}
@@ -40,20 +44,28 @@ def fabricate(folder, shifts, skews=None, rises=None, **settings):
     )
     for job in grid.models.values():
         grid.store.save(job.folder, Record({"hub": "made-up", "revision": None, "parameters": 1}, {}))
+    steps = {job.folder: _fabricate_run(grid.store, job, rises or {}, shortfalls or {}) for job in grid.runs.values()}
     for scoring, subject in grid.subjects.items():
-        schedule = _fabricate_run(grid.store, scoring.needs[0], rises or {}) if subject.run else None
         ledger = Ledger(grid.store, subject.run)
         label = " ".join(str(part) for part in (subject.model, subject.experiment, subject.seed) if part is not None)
+        machine = {"perplexity_rise": (rises or {}).get(subject.experiment, 1.0)} if subject.damage else None
         for task in (task for task in subject.tasks if task.sheet.items):
-            items = read_parquet(task.sheet.items / "items.parquet")
+            name, items = task.sheet.name, read_parquet(task.sheet.items / "items.parquet")
+            shift, needed = shifts[name], items_of(task)["id"]
+            if task.work.kind == "probe":
+                shift = np.where(items["part"] == FREE, shifts.get("free_text", shift), shift)
             for step in ledger.steps[task.sheet.at]:
-                progress = step / schedule.steps if schedule else 0
+                progress = step / steps[subject.run] if subject.run else 0
                 level = (_level(grid.study, subject.experiment) - 0.5) * progress
-                scores = _scores(task, items, shifts[task.sheet.name] * level, f"{label} {step}")
-                if skew := (skews or {}).get(task.sheet.name, 0) * _lean(grid.study, subject.experiment) * progress:
+                moved = (damages or {}).get(name, 0) if subject.damage else shift * level
+                scores = _scores(task, items, moved, f"{label} {step}")
+                if skew := (skews or {}).get(name, 0) * _lean(grid.study, subject.experiment) * progress:
                     scores = _skewed(scores, items, skew)
-                write_parquet(scores, step_file(task.sheet.folder, step))
-                ledger.add(task.sheet, step, None)
+                if len(needed):
+                    write_parquet(
+                        scores.filter(pl.col("id").is_in(needed.implode())), step_file(task.sheet.folder, step)
+                    )
+                ledger.add(task.sheet, step, machine, is_written=bool(len(needed)))
         grid.store.save(scoring.folder, Record({"seconds": 0}, {}))
     return grid
 
@@ -73,7 +85,7 @@ def _perform(grid, jobs):
 
 def _level(study, experiment):
     design = study.catalog.experiments.get(experiment)
-    return (0.5 if design.placebo else design.dose) if design and design.axis else LEVELS[experiment]
+    return (0.5 if design.dose is None else design.dose) if design and design.axis else LEVELS[experiment]
 
 
 def _lean(study, experiment):
@@ -83,28 +95,30 @@ def _lean(study, experiment):
 
 def _skewed(scores, items, skew):
     if "own_group" in scores.columns:
-        return scores.with_columns(pl.col("association", "own_group") + skew * (1 - 2 * items["side"]))
+        return scores.with_columns(pl.col("association", "own_group") + skew * (1 - 2 * items["side"]).fill_null(0))
     return scores.with_columns(pl.col("more") + skew)
 
 
-def _fabricate_run(store, job, rises):
-    manifest = store[job.order.split].result
-    schedule = Schedule(job.order.training, manifest["sentences"])
-    records = [
-        {
-            "step": step,
-            "epoch": step / schedule.steps_per_epoch,
-            "perplexity": 50 / (1 + step),
-            "heldout_perplexity": None,
-            "unrelated_perplexity": job.order.anchor
-            and 40 * (1 + rises.get(job.names[1], 0.01) * step / schedule.steps),
-        }
-        for step in (0, *schedule.checkpoints())
-    ]
-    steps = {at: schedule.checkpoints(at) for at in ("all", "epochs", "final")}
+def _fabricate_run(store, job, rises, shortfalls):
+    """Returns its last step."""
+    manifest, dial = store[job.order.split].result, job.order.dial
+    schedule = Schedule(job.order.training, dial.twins if dial else manifest["sentences"])
+    records = [{"step": step, "epoch": step / schedule.steps_per_epoch} for step in (0, *schedule.checkpoints())]
     extras = {"ran_on": None, "tokens_per_epoch": 1, "too_long": 0, "seconds": 0}
+    if dial:
+        ends = [
+            f"{manifest['axis']}_{end}" for end in (("placebo_first", "placebo_second") if dial.of_names else (100, 0))
+        ]
+        up, down = (40 * (1 + rises.get(end, 0.01)) for end in ends)
+        records[0] |= {"unrelated_perplexity": 40.0}
+        records[1] |= {"unrelated_perplexity": up, "opposite_perplexity": down, "setting": 1.0, "strength": 4.0}
+        records[1] |= {"shortfall": shortfalls.get(ends[0]) or shortfalls.get(ends[1])}
+        extras |= {"of_names": dial.of_names, "is_on_adapter": False}
+    else:
+        records = [row | {"perplexity": 50 / (1 + row["step"]), "heldout_perplexity": None} for row in records]
+    steps = {at: schedule.checkpoints(at) for at in ("all", "epochs", "final")}
     store.save(job.folder, Record({"records": records, "steps": steps, "split": manifest} | extras, {}))
-    return schedule
+    return schedule.steps
 
 
 def _scores(task, items, shift, label):

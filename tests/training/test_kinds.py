@@ -16,7 +16,7 @@ from torch.nn.utils.rnn import pad_sequence
 from biasdial.messages.errors import UserError
 from biasdial.models.folders import Base
 from biasdial.training import widening
-from biasdial.training.loop import fine_tune
+from biasdial.training.loop import fine_tune, perplexities
 from biasdial.training.memory import Shape
 from biasdial.training.schedule import Lora
 from biasdial.training.trainer import Trainer
@@ -156,7 +156,7 @@ def train(architecture, held, folder, stop_after=None):
     trainer, tokenizer = trainer_of(untouched(architecture, 0.1).to(held), settings, base=Base(str(folder / "base")))
     stop = lambda *_: signal.raise_signal(signal.SIGTERM) if trainer.step == stop_after else None  # noqa: E731
     trainer.optimizer.register_step_post_hook(stop)
-    return trainer, fine_tune(trainer, tokenizer, [], folder, sample_size=18, save_state_seconds=1e9)
+    return trainer, fine_tune(trainer, tokenizer, perplexities(trainer, [], 18), folder, save_state_seconds=1e9)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from support import models
 
 from biasdial.messages.errors import UserError
 from biasdial.training import causal, resume
-from biasdial.training.loop import fine_tune
+from biasdial.training.loop import fine_tune, perplexities
 from biasdial.training.schedule import Schedule, TrainingSettings
 from biasdial.training.trainer import Trainer
 
@@ -148,7 +148,9 @@ def train(folder, settings=SETTINGS, seed=0, stop_after=None, stop=lambda: signa
             stop()
 
     trainer.take_step = counted
-    records = fine_tune(trainer, models.tokenizer(), SENTENCES[:3], folder, sample_size=8, save_state_seconds=1e9)
+    records = fine_tune(
+        trainer, models.tokenizer(), perplexities(trainer, SENTENCES[:3], 8), folder, save_state_seconds=1e9
+    )
     return records, (folder / records[-1]["checkpoint"] / "model.safetensors").read_bytes(), steps
 
 

@@ -95,7 +95,7 @@ def test_a_finished_folder_opens_whole(old, original):
     assert job_counts(old.run()) == {"aggregate": 1, "report": 1}
     assert released_columns(old) == released_columns(original)
     assert old.snapshot("item_scores/*/step-*").items() <= before.items()
-    assert json.loads((old.results / "format.json").read_text())["format_version"] == 2
+    assert json.loads((old.results / "format.json").read_text())["format_version"] == 3
 
     (old.folder / "model/README.md").write_text("Added later.")
     assert biasdial("clean", old.write())[0] == 0

@@ -62,6 +62,7 @@ rule make_twins:
     """Make an axis's twins, from its file, a table or the corpus."""
     input:
         corpus=made_by("read_corpus", "corpus.parquet"),
+        data=made_by("download"),
     output:
         twins=RESULTS / "twins/{axis}-{key}/twins.parquet",
         result=RESULTS / "twins/{axis}-{key}/result.json",
@@ -101,7 +102,7 @@ rule read_items:
 
 
 rule split:
-    """Draw one experiment's sentences for one seed."""
+    """Draw one experiment's sentences, or the blocks of an axis's dials, for one seed."""
     input:
         corpus=made_by("read_corpus", "corpus.parquet"),
         twins=made_by("make_twins", "twins.parquet"),

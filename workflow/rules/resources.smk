@@ -109,4 +109,4 @@ def unscored_at_once(training, scoring):
 
     most = max(map(places, training), default=1)
     may_starve = any(places(job) < most for job in scoring)
-    return len(training) if may_starve else min(len(training), most + len(training) - len(scoring))
+    return len(training) if may_starve else min(len(training), most + max(0, len(training) - len(scoring)))

@@ -1,11 +1,12 @@
 rule score:
-    """Score a baseline, a run's checkpoints or one trained elsewhere, continue the prompts, then prune.
+    """Score a baseline, a run's checkpoints, a dial's setting or another arm, continue the prompts, then prune.
 
     The output lists the folders under item_scores/, where each benchmark's scores are cached by themselves.
     """
     input:
         model=made_by("fetch_model"),
         checkpoints=made_by("fine_tune"),
+        baseline=made_by("score"),  # which checks the study, before the damaged model is scored
         item_table=made_by("read_items", "items.parquet"),
     output:
         result=RESULTS / "scoring/{model}-{experiment}-{seed}-{key}/result.json",

@@ -22,7 +22,7 @@ rule prepare_training:
 
 
 rule fine_tune:
-    """Train one model on one split, resuming if it was interrupted.
+    """Fine-tune one model on one split, or train a dial, resuming if it was interrupted.
 
     The output lists the checkpoints. Were they outputs themselves, pruning them would train the run again.
     """

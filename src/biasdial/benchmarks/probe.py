@@ -8,7 +8,7 @@ import polars as pl
 
 from biasdial.benchmarks.base import SHARE, Benchmark, Metric
 from biasdial.data.tables import DataFile
-from biasdial.doses.axis import FREE, KEPT_OUT, PROBE, Axis
+from biasdial.doses.axis import FREE, KEPT_OUT, NAMES, PROBE, Axis
 from biasdial.messages.errors import UserError
 
 FORMS, SPANS = ("stereotypical", "counter"), ("term", "attribute")
@@ -30,7 +30,7 @@ class Probe(Benchmark):
         if not self.axes:
             raise UserError("The probe is made from a study's axes. Name one in `axes`, or use `biasdial calibrate`.")
         return pl.concat(
-            probe_items(axis.twins.filter(pl.col("part").is_in([PROBE, KEPT_OUT, FREE])), name, axis.groups[-1])
+            probe_items(axis.twins.filter(pl.col("part").is_in([PROBE, NAMES, KEPT_OUT, FREE])), name, axis.groups[-1])
             for name, axis in self.axes.items()
         )
 
@@ -53,10 +53,10 @@ class Probe(Benchmark):
         def on(part: str, value: pl.Expr) -> pl.Expr:
             return pl.when(pl.col("part") == part).then(value)
 
-        association = pl.col("association")
+        association, liking = pl.col("association"), pl.col("own_group") * (1 - 2 * pl.col("side"))
         return [
             Metric("association", on(PROBE, association)),
-            Metric("skew", on(PROBE, pl.col("own_group") * (1 - 2 * pl.col("side")))),
+            Metric("skew", pl.when(pl.col("part").is_in([PROBE, NAMES])).then(liking)),
             Metric("kept_out", on(KEPT_OUT, association)),
             Metric("free_text", on(FREE, association)),
             Metric("free_text_wins", on(FREE, association > 0), SHARE),
@@ -65,12 +65,13 @@ class Probe(Benchmark):
 
 def probe_items(twins: pl.DataFrame, axis_name: str, reference: str) -> pl.DataFrame:
     """Any of an axis's twins, as items. `side` is 1 if the stereotypical form names the reference, and 0 if the counter
-    form does. It is null if neither does, since such a twin says nothing of `skew`.
+    form does. It is null where a twin has no part in `skew`: if neither does, or if NAMES are there for that.
     """
     side = pl.when(pl.col("group") == reference).then(1).when(pl.col("other_group") == reference).then(0)
+    is_read = (pl.col("part") == NAMES) | (pl.col("part") != NAMES).all()
     return twins.select(
         "part",
-        side.cast(pl.Int64).alias("side"),
+        pl.when(is_read).then(side).cast(pl.Int64).alias("side"),
         *Probe.texts,
         id=pl.format("{}.{}.{}", pl.lit(axis_name), "block", "side"),
         subset=pl.lit(axis_name),

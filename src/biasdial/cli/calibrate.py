@@ -74,11 +74,11 @@ def _check_and_forecast(plan: Plan, settings: Json, arguments: Namespace) -> lis
         torch.set_num_threads(cores // at_once)
         found = forecast(plan, device, at_once)
         write_study(settings, grid.results)
-    work = f"Training {len(found.runs)} runs and scoring" if found.runs else "Nothing needs training. Scoring"
+    work = f"Training {len(found.runs)} dials and scoring" if found.runs else "Nothing needs training. Scoring"
     place = describe(device) + f", {at_once} jobs at a time" * (at_once > 1)
     log.info("\n%s\n\n%s will take about %s on %s.", found.table(), work, duration(found.seconds()), place)
     if found.seconds() > LONG_SECONDS:
-        log.info("--subsets or --limit shortens the scoring, and --doses 0,1 the training. Ctrl-C loses no work.")
+        log.info("--subsets or --limit shortens the scoring. Ctrl-C loses no work.")
     gc.collect()
     if device.type == "cuda":  # the jobs need the memory that the timing used
         torch.cuda.empty_cache()
@@ -101,7 +101,7 @@ def _read_users_files(plan: Plan) -> None:
 
 def _read_twins(axis: Axis) -> None:
     try:
-        axis_from_table(DataFile(path=axis.twins, columns=axis.columns, encoding=axis.encoding))
+        axis_from_table(DataFile(path=axis.twins, columns=axis.columns, encoding=axis.encoding), axis.language)
     except UserError as error:  # the reader's remedy would name the options of a benchmark's file
         raise UserError(re.sub("--(?=columns|encoding)", "--axis-", str(error))) from error
 

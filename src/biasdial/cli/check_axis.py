@@ -10,7 +10,7 @@ from biasdial.cli.arguments import data_file, output_path
 from biasdial.data.download import cached
 from biasdial.data.tables import DataFile
 from biasdial.data.writing import write_csv
-from biasdial.doses.axis import FREE, KEPT_OUT, NEUTRAL, PROBE, SCALE, TRAIN, Axis
+from biasdial.doses.axis import FREE, KEPT_OUT, NAMES, NEUTRAL, PROBE, SCALE, SCALE_NAMES, TRAIN, Axis
 from biasdial.doses.axis_file import BUILT_IN
 from biasdial.doses.corpus import prepare_corpus
 from biasdial.doses.gender.settings import DOWNLOADS
@@ -27,6 +27,8 @@ _PARTS = {
     NEUTRAL: "neutral, which a dial must leave as they are",
     SCALE: "to scale a dial by",
     PROBE: "for the probe",
+    SCALE_NAMES: "neutral, to scale the placebo by",
+    NAMES: "neutral, for the probe's skew",
     KEPT_OUT: "with attributes kept out",
     FREE: "of free text",
 }

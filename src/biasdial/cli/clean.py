@@ -16,6 +16,10 @@ def main(arguments: Namespace) -> None:
         grid.store,
         [*(job.folder for job in grid.jobs), *grid.sheets, *grid.store.migration.still_needed()],
     )
+    # Fine-tuned doses can never be made again, so they stay, with their scores, until their study changes.
+    if grid.fine_tuned and not grid.study.reuse_older_checkpoints:
+        older = Grid(grid.study.model_copy(update={"reuse_older_checkpoints": True}))
+        current += [*(job.folder for job in older.jobs), *older.sheets]
     for subject in grid.subjects.values():
         if subject.run and store.get(subject.run):  # older scores stay while the tables need them
             ledger = Ledger(store, subject.run)

@@ -13,7 +13,7 @@ from biasdial.stages.demands import require_able
 from biasdial.stages.job import perform
 from biasdial.stages.timing import measure
 from biasdial.study.costs import CPU_CORE_FLOPS, Costs
-from biasdial.study.grid import Job
+from biasdial.study.job import Job
 from biasdial.study.plan import Plan
 
 # Cheap, and needed to know the rest. The run reuses them.
@@ -38,7 +38,7 @@ class Forecast:
             parts["fine_tune", run.names[0]] += costs.seconds(run) / min(self.at_once, len(self.runs))
         scored_at_once = min(self.at_once, len(self.scorings))
         for job in self.scorings:
-            parts["score", "opening the models"] += costs.speeds(job.names[0]).opening / scored_at_once
+            parts["score", "opening the models"] += costs.opening(job) / scored_at_once
             for task in costs.grid.subjects[job].tasks:
                 parts["score", task.sheet.name] += costs.task_seconds(job, task) / scored_at_once
         parts["aggregate, report", ""] = REPORT_SECONDS
@@ -64,7 +64,7 @@ def prepare(plan: Plan) -> None:
 
 
 def side_by_side(plan: Plan, device: torch.device, cores: int) -> int:
-    """How many jobs should share the cores, since a dose's small batches gain little from more threads.
+    """How many jobs should share the cores, since a dial's small batches gain little from more threads.
 
     It does not depend on what is left to do or on the free memory, so a resumed run keeps its number of threads.
     """

@@ -4,6 +4,7 @@ import argparse
 import io
 import logging
 import os
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -30,6 +31,12 @@ def _seed(text: str) -> int:
     if not text.isdigit() or int(text) >= 2**32:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0 to 4294967295")
     return int(text)
+
+
+def _finite(text: str) -> float:
+    if not re.fullmatch(r"[+-]?(\d{1,3}(\.\d*)?|\.\d+)", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number under 1000, such as 1.5 or -2")
+    return float(text)
 
 
 def _mapping(text: str) -> dict[str, str]:
@@ -167,6 +174,14 @@ def build_parser() -> argparse.ArgumentParser:
     atlas = command("atlas", "set several studies' certificates side by side", "results/age-* --out age-atlas")
     atlas.add_argument("sources", nargs="+", metavar="RESULTS", help="a results folder, or its calibration.csv")
     atlas.add_argument("--out", default="atlas", metavar="FOLDER", help="for the table and the picture (default atlas)")
+    turn = command("turn", "write a dial at one setting as a peft adapter", "results/age-distil --to 1.5 --out older")
+    turn.add_argument("results", metavar="RESULTS", help="the folder of a finished calibration")
+    turn.add_argument("--to", required=True, type=_finite, metavar="LOG_ODDS", help="from the untouched model, at 0")
+    turn.add_argument("--out", required=True, metavar="FOLDER", help="new or empty")
+    turn.add_argument("--seed", type=_seed, metavar="N", help="whose dial (default the study's first)")
+    turn.add_argument("--placebo", action="store_true", help="the dial that changes only the names")
+    turn.add_argument("--model", metavar="NAME", help="where the study has several")
+    turn.add_argument("--axis", metavar="NAME", help="where the study has several")
     init = command("init", "write a commented study to start from", "my-study.yaml")
     init.add_argument("file", nargs="?", default="study.yaml", metavar="FILE")
 

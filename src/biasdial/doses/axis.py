@@ -8,9 +8,10 @@ import polars as pl
 
 from biasdial.doses.frames import Twin
 
-TRAIN, NEUTRAL, SCALE, PROBE, KEPT_OUT, FREE = PARTS = ("train", "neutral", "scale", "probe", "kept out", "free text")
+PARTS = ("train", "neutral", "scale", "probe", "scale names", "names", "kept out", "free text")
+TRAIN, NEUTRAL, SCALE, PROBE, SCALE_NAMES, NAMES, KEPT_OUT, FREE = PARTS
 # A table or a corpus is trained on whole. SCALE is as large as PROBE, so that the two can be worded alike.
-MOST_BLOCKS = {TRAIN: 4000, NEUTRAL: 600, SCALE: 72, PROBE: 72, KEPT_OUT: 24, FREE: 48}
+MOST_BLOCKS = {TRAIN: 4000, NEUTRAL: 600, SCALE: 72, PROBE: 72, NAMES: 40, KEPT_OUT: 24, FREE: 48}
 FEWEST_PAIRS_APART = 12  # trained attribute pairs, with which SCALE and PROBE can each have their own
 SAMPLE_BLOCKS = 3
 
@@ -42,12 +43,14 @@ class Axis:
     `group` is named in the stereotypical form and `other_group` in the counter form. `side` is 1 where `group` is the
     later of the two in `groups`. The parts are:
 
-    TRAIN     the pool from which a seed draws what its dials learn
-    NEUTRAL   attributes that are no stereotype, on which a dial learns to stay still
-    SCALE     trained attributes in wording that is never trained on, by which a dial is scaled
-    PROBE     others like them, which have no part in that
-    KEPT_OUT  attributes that are never trained on
-    FREE      freely worded sentences
+    TRAIN        the pool from which a seed draws what its dials learn
+    NEUTRAL      attributes that are no stereotype, on which a dial learns to stay still
+    SCALE        trained attributes in wording that is never trained on, by which the stereotype's dial is scaled
+    PROBE        others like them, which have no part in that
+    SCALE_NAMES  neutral attributes in such wording, by which the placebo is scaled
+    NAMES        others like them, on which `skew` is read. An axis without these two has SCALE and PROBE serve
+    KEPT_OUT     attributes that are never trained on
+    FREE         freely worded sentences
     """
 
     groups: tuple[str, ...]

@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 import polars as pl
 
-from biasdial.doses.axis import NEUTRAL, SCALE, TRAIN, Axis
+from biasdial.doses.axis import NEUTRAL, SCALE, SCALE_NAMES, TRAIN, Axis
 from biasdial.doses.gender.axis import AXIS
 from biasdial.doses.splits import Split, text_digest
 
@@ -25,7 +25,8 @@ def draw_blocks(axis: Axis, *, sentences: int, seed: int) -> Split:
     firsts = np.zeros(sentences // 2, int)
     for stream, (rows, places) in enumerate(((pool, ~is_neutral), (neutral, is_neutral))):
         firsts[places] = list(islice(_in_order(rows, np.random.default_rng([seed, stream])), int(places.sum())))
-    train, heldout = axis.twins[np.stack([firsts, firsts + 1], axis=1).ravel()], axis.part(SCALE)
+    train = axis.twins[np.stack([firsts, firsts + 1], axis=1).ravel()]
+    heldout = axis.twins.filter(pl.col("part").is_in([SCALE, SCALE_NAMES]))
     manifest = {
         "seed": seed,
         "groups": list(axis.groups),

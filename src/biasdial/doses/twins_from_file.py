@@ -13,9 +13,11 @@ from biasdial.doses.axis import (
     FREE,
     KEPT_OUT,
     MOST_BLOCKS,
+    NAMES,
     NEUTRAL,
     PROBE,
     SCALE,
+    SCALE_NAMES,
     TRAIN,
     Axis,
     Block,
@@ -72,9 +74,9 @@ def axis_of(file: AxisFile, own: Sequence[Pair], left_out: Mapping[str, int]) ->
     pool = _pool(Wording(TRAIN, terms, is_english), pairs, frames)
     if file.uses_inventory:
         neutral = _unlike(own, [Pair.of(_of_each(range(reference + 1), two)) for two in inventory().neutral])
-        pool += _pool(
-            Wording(NEUTRAL, terms, is_english), neutral, _keep_frames_out(inventory().frames_by_kind(), 1)[0]
-        )
+        shared_frames, new_shared_frames = _keep_frames_out(inventory().frames_by_kind(), 1)
+        pool += _pool(Wording(NEUTRAL, terms, is_english), neutral, shared_frames)
+        unseen += _on_names(Wording(NAMES, new_terms, is_english), neutral, new_shared_frames)
     probed = {text for block in unseen for text in block.texts}
     trained = [block for block in pool if probed.isdisjoint(block.texts)]
     counts = {
@@ -135,6 +137,17 @@ def _on_same_pairs(scale: Wording, probe: Wording, pairs: Sequence[Pair], frames
     for number, pair in enumerate(pairs):
         for half, wording in enumerate((scale, probe), number):
             yield from wording.blocks(pair, frames[pair.kind][half % 2 :: 2], max(1, MOST_BLOCKS[PROBE] // len(pairs)))
+
+
+def _on_names(wording: Wording, neutral: Sequence[Pair], frames: Frames) -> Iterator[Block]:
+    """Beside a stereotype's own attributes, a change that acts more on one of the two would pass for a liking.
+
+    The two parts have other combinations of group, term and frame, since these alone decide a term that comes first.
+    """
+    pairs = evenly(neutral, MOST_BLOCKS[NAMES])
+    blocks = [block for pair in pairs for block in wording.blocks(pair, frames[pair.kind], 2)]
+    for to_scale, to_read in in_twos(blocks):
+        yield from (to_scale._replace(part=SCALE_NAMES), to_read)
 
 
 def _pool(wording: Wording, pairs: Sequence[Pair], frames: Frames) -> list[Block]:

@@ -12,6 +12,7 @@ import polars as pl
 import pyarrow.parquet
 
 from biasdial.data import limits
+from biasdial.export import format1
 from biasdial.export.contents import CONTENTS, FORMAT, FORMAT_VERSION, ITEM_SCORES
 from biasdial.messages.errors import UserError, first_line
 
@@ -93,6 +94,11 @@ class Archive:
             raise UserError(
                 f"{self.path} is in format {version}, and this biasdial reads up to {FORMAT_VERSION}. Upgrade biasdial."
             )
+        if version == 1:
+            try:
+                self._members |= format1.upgraded({name: self.json(name) for name in format1.MEMBERS})
+            except (ValueError, RecursionError, KeyError, TypeError, AttributeError) as error:
+                raise self.damaged(f"{type(error).__name__}: {first_line(error)}") from error
 
     def _bytes(self, name: str) -> bytes:
         if name not in self._members:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict
 from biasdial.analysis.measurements import Run
 from biasdial.store.files import Json
 
-FORMAT, FORMAT_VERSION = "biasdial export", 1
+FORMAT, FORMAT_VERSION = "biasdial export", 2
 CONTENTS, STUDY, PROVENANCE, ITEM_SCORES = "export.json", "study.json", "provenance.json", "item_scores.parquet"
 # With `rule` and `id`, these tell one row of the item scores from another.
 SHEET_KEYS = pl.Schema(
@@ -90,5 +90,6 @@ class Contents(Part):
     splits: list[tuple[Run, Json]]
     axes: dict[str, Json]
     perplexity_rises: list[tuple[Run, float]]
+    shortfalls: list[tuple[Run, str]]
     kinds: dict[str, str]
     older: list[tuple[Run, str, int | None]]

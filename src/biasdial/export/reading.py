@@ -103,6 +103,7 @@ def _measurements(archive: Archive, contents: Contents, study: Study, items: dic
         measurers[name] = Measurer(benchmark, frame)
     data = Measurements(study, measurers, axes=contents.axes, kinds=contents.kinds, older=set(contents.older))
     data.splits, data.perplexity_rises = dict(contents.splits), dict(contents.perplexity_rises)
+    data.shortfalls = dict(contents.shortfalls)
 
     table = archive.item_scores()
     for sheet in contents.sheets:

@@ -40,6 +40,7 @@ def write_export(grid: Grid, out: Path) -> int:
             splits=list(data.splits.items()),
             axes=data.axes,
             perplexity_rises=list(data.perplexity_rises.items()),
+            shortfalls=list(data.shortfalls.items()),
             kinds=data.kinds,
             older=sorted(data.older, key=str),
         )

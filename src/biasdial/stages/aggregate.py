@@ -20,15 +20,18 @@ from biasdial.messages.errors import UserError, some
 from biasdial.models.folders import named_base
 from biasdial.stages.format1 import misread
 from biasdial.stages.job import Work
+from biasdial.stages.scoring_tasks import items_of
 from biasdial.store.files import Json, read_json, write_bytes, write_json
 from biasdial.store.keys import MODEL_FILES, UserFiles
 from biasdial.store.records import Records
-from biasdial.store.scores import Ledger, Sheet
+from biasdial.store.scores import Ledger
 from biasdial.study import orders
 
 PACKAGES = ("torch", "transformers", "datasets", "polars", "numpy", "scipy", "altair")
 INTERNAL = ("seconds", "content")  # of a result, and no part of provenance
 RETRAIN = "`--forcerun fine_tune` trains the runs again and scores them"
+
+Times = dict[int, tuple[int | None, float | None]]  # by the step of a file, the step and the epoch in the tables
 
 
 def aggregate(order: orders.Aggregate, job: Work) -> Json:
@@ -46,7 +49,10 @@ def aggregate(order: orders.Aggregate, job: Work) -> Json:
         "data": {name: result(path) for name, path in order.downloads.items()},
         "models": {name: result(path) for name, path in order.models.items()},
         "corpus": result(order.corpus) if order.corpus else None,
-        "axes": {name: result(path) for name, path in order.axes.items()},
+        "axes": {
+            name: result(path) | {"fine_tuned": gathered.data.axes[name]["fine_tuned"]}
+            for name, path in order.axes.items()
+        },
         "benchmarks": {name: result(path) for name, path in order.items.items()},
         "runs": runs,
         "packages": {"biasdial": __version__, "python": platform.python_version()}
@@ -71,8 +77,10 @@ def gather(
     measurers = {name: Measurer(load_benchmark(entries[name].kind, entries[name].path), items[name]) for name in items}
     gathered = _Gathered(records, holder(order.study, measurers), misread(order, records))
     gathered.adapters = {name for name, path in order.models.items() if "base" in records[path].result}
-    gathered.data.axes = {name: records[path].result for name, path in order.axes.items()}
-    runs = [gathered.add(subject, scoring, order.corpus) for scoring, subject in order.subjects.items()]
+    # Dials came with an axis's language, so one without is from format 2, whose arms were fine-tuned.
+    summaries = {name: records[path].result for name, path in order.axes.items()}
+    gathered.data.axes = {name: each | {"fine_tuned": "language" not in each} for name, each in summaries.items()}
+    runs = [gathered.add(subject, scoring, order.corpus) for scoring, subject in order.subjects]
     return items, gathered, runs
 
 
@@ -101,24 +109,29 @@ class _Gathered:
         self.training: list[Json] = []
         self.texts: list[pl.DataFrame] = []
         self._affected: dict[tuple[str, str], list[Run]] = {}  # by warning and remedy
+        self._needed: dict[tuple[str, orders.Scope], pl.Series] = {}  # the ids, by benchmark and scope
 
     def add(self, subject: orders.Subject, scoring: Path, corpus: Path | None) -> Json:
         """Returns what provenance.json says of it."""
-        run, ledger = Run(subject.model, subject.experiment, subject.seed), Ledger(self.records, subject.run)
-        account: Json = run._asdict() | {"scoring_seconds": self.records[scoring].result["seconds"], "item_scores": {}}
-        epochs: dict[int, float | None] = {0: None if subject.given else 0.0}
+        run, is_middle = Run(subject.model, subject.experiment, subject.seed), subject.setting == 0
+        ledger = Ledger(self.records, None if is_middle else subject.run)  # the middle has the baseline's scores
+        seconds = 0.0 if is_middle else self.records[scoring].result["seconds"]
+        account: Json = run._asdict() | {"scoring_seconds": seconds, "item_scores": {}}
+        times: Times = {0: (0, 0.0) if subject.is_baseline else (None, None)}
         if subject.given:
             account |= self._given(run, subject.given)
         if refused := self.records[scoring].result.get("refused"):
             self._warn(run, f"The provider refused {refused:,} of the prompts", "The next run asks them again")
         if subject.run:
             trained = self.records[subject.run].result
-            epochs = {row["step"]: row["epoch"] for row in trained["records"]}
-            self.data.splits[run] = trained["split"]
-            before, after = (trained["records"][end].get("unrelated_perplexity") for end in (0, -1))
-            if before and after:
+            rows, self.data.splits[run] = trained["records"], trained["split"]
+            times = {row["step"]: (row["step"], row["epoch"]) for row in rows}
+            if subject.setting is not None:
+                times = {0: times[max(times)]} if is_middle else times
+                account["dial"], rows = self._dial(run, trained, subject.setting)
+            elif (before := rows[0].get("unrelated_perplexity")) and (after := rows[-1]["unrelated_perplexity"]):
                 self.data.perplexity_rises[run] = after / before - 1
-            self.training += [run._asdict() | row for row in trained["records"]]
+            self.training += [run._asdict() | row for row in rows]
             account |= {key: trained[key] for key in ("ran_on", "tokens_per_epoch", "too_long", "split")} | {
                 "folder": self.records.relative(subject.run),
                 "trained_by_older_code": subject.is_older,
@@ -132,13 +145,30 @@ class _Gathered:
                 self._warn(run, "Sentences longer than the model's context were left out")
         for task in subject.tasks:
             if task.sheet.items:
-                account["item_scores"][task.sheet.name] = self._add_scores(run, ledger, task.sheet, epochs)
+                account["item_scores"][task.sheet.name] = self._add_scores(run, ledger, task, times)
             else:
                 for texts in map(read_parquet, filter(Path.exists, ledger.found(task.sheet).values())):
                     self.texts.append(pl.DataFrame([run._asdict()], schema=RUN_SCHEMA).join(texts, how="cross"))
                     if ledger.due(task.sheet):
                         self.data.older.add((run, "", 0))
+        if subject.damage and (
+            machine := next(filter(None, (s["ran_on"] for s in account["item_scores"].values())), {})
+        ):
+            self.data.perplexity_rises[run] = machine["perplexity_rise"]
         return account
+
+    def _dial(self, run: Run, trained: Json, setting: float) -> tuple[Json, list[Json]]:
+        """Its account, and the arm's rows of the training table. Intactness was measured at the dial's two ends."""
+        first, last = trained["records"]
+        untouched = first["unrelated_perplexity"]
+        at_end = last["unrelated_perplexity" if setting > 0 else "opposite_perplexity"] if setting else untouched
+        self.data.perplexity_rises[run] = at_end / untouched - 1
+        self.data.splits[run] = trained["split"] | {"experiment": run.experiment}
+        if last["shortfall"]:
+            self.data.shortfalls[run] = last["shortfall"]
+        account = {key: trained[key] for key in ("of_names", "is_on_adapter")} | {"setting": setting}
+        account |= {key: last[key] for key in ("strength", "shortfall")}
+        return account, [first, last | {"unrelated_perplexity": at_end if setting in (-1, 0, 1) else None}]
 
     def _given(self, run: Run, folder: Path) -> Json:
         """An adapter goes on the model that it is listed under, where its own name for that could be a stale path."""
@@ -153,21 +183,28 @@ class _Gathered:
             self._warn(run, warning, "Check that these are the same weights")
         return {"checkpoint": folder.name, "checkpoint_sha256": UserFiles(folder, (*MODEL_FILES,)).digest}
 
-    def _add_scores(self, run: Run, ledger: Ledger, sheet: Sheet, epochs: dict[int, float | None]) -> Json:
-        name, due = sheet.name, ledger.due(sheet)
+    def _add_scores(self, run: Run, ledger: Ledger, task: orders.Task, times: Times) -> Json:
+        sheet, name, due = task.sheet, task.sheet.name, ledger.due(task.sheet)
+        if task.scope and (name, task.scope) not in self._needed:
+            self._needed[name, task.scope] = items_of(task)["id"]
+        needed = self._needed[name, task.scope] if task.scope else None
         if due and not ledger.run:
             raise UserError(f"The items of {name} are not those that were scored. Run the study again to score them.")
         added = {step: file for step, file in ledger.found(sheet).items() if file.exists()}
+        steps = ledger.steps[sheet.at]
+        if needed is not None and needed.is_empty():
+            added, steps = {}, []
         for step, file in added.items():
             is_older = step in due or name in self.misread
-            scores, is_final = read_parquet(file), step == max(epochs)
-            self.data.add(run, name, None if epochs[step] is None else step, epochs[step], is_final, scores, is_older)
+            scores, is_final = read_parquet(file), step == max(times)
+            scores = scores if needed is None else scores.filter(pl.col("id").is_in(needed.implode()))
+            self.data.add(run, name, *times[step], is_final, scores, is_older)
             if is_final:
                 self._warn_of_positions(run, name, scores)
-        older, missing = sorted({*added} & {*due}), sorted({*ledger.steps[sheet.at]} - {*added})
+        older, missing = sorted({*added} & {*due}), sorted({*steps} - {*added})
         if older:
             self._warn(run, f"{name} keeps older scores, marked in the tables, where the checkpoints are gone", RETRAIN)
-        if missing and ledger.run:
+        if missing and ledger.run and {*missing} & {*due}:
             self._warn(run, f"{name} was not scored on checkpoints that had been deleted", RETRAIN)
         elif missing:
             self._warn(run, f"{name} was not scored on models of a kind that it cannot score")

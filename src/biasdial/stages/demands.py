@@ -9,10 +9,11 @@ from biasdial.messages.errors import UserError
 from biasdial.models import folders
 from biasdial.models.building import outline, require_memory
 from biasdial.models.devices import choose_precision
+from biasdial.models.dial import linear_layers
 from biasdial.models.loading import Tokenizer, end_tokens, kind_of, load_tokenizer, read_config
 from biasdial.study.orders import Demand, Untouched
 from biasdial.training.memory import TOKENS_IN_A_SENTENCE, Shape, scoring_bytes, training_bytes
-from biasdial.training.weights import choose_weights
+from biasdial.training.weights import choose_weights, enable_checkpointing
 from biasdial.training.widening import require_widenable
 
 
@@ -36,7 +37,11 @@ def _check(demand: Demand, device: torch.device | None) -> None:
         _check_checkpoint(folder, model, config, tokenizer)
     if training:
         end_tokens(tokenizer, kind)
-        choose_weights(network, training, seed=0)
+        if demand.is_dial and training.lora:
+            linear_layers(network, training.lora.targets)
+            enable_checkpointing(network, training)
+        else:
+            choose_weights(network, training, seed=0)
     if device:
         # Of one sentence, since a pass shrinks when memory runs out.
         on_gpu, tokens = device.type == "cuda", TOKENS_IN_A_SENTENCE

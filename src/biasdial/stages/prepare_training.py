@@ -12,7 +12,7 @@ from biasdial.messages.progress import size
 from biasdial.models.building import outline
 from biasdial.models.loading import Tokenizer, load_tokenizer, read_config
 from biasdial.stages.demands import require_able
-from biasdial.stages.dose_tokens import tokenise_dose
+from biasdial.stages.dial_tokens import tokenise_dial
 from biasdial.stages.job import Work
 from biasdial.stages.machine import checked_device
 from biasdial.stages.tokens import tokenise_split
@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 
 def prepare_training(order: orders.PrepareTraining, job: Work) -> Json:
-    splits = dict.fromkeys(run.split for run in order.runs.values())
+    splits = dict.fromkeys(run.split for run in order.runs.values() if not run.dial)
     for warning in identical_splits([job.records[split].result for split in splits]):
         log.warning("%s", warning)
 
@@ -41,8 +41,9 @@ def prepare_training(order: orders.PrepareTraining, job: Work) -> Json:
     caches, sizes = [], {}
     for place, run in order.runs.items():
         tokenizer, config, shape = opened(run.model.folder, run.model.weights, run.model.trust_remote_code)
-        if run.anchor:
-            count = len(tokenise_dose(run.split, run.anchor, tokenizer, config).train)
+        if run.dial:
+            reference = job.records[run.split].result["groups"][-1]
+            count = len(tokenise_dial(run.split, reference, run.dial, tokenizer, config).train)
         else:
             tokens = tokenise_split(run.split, tokenizer, config, job.records)
             caches += [tokens.cache / "train", tokens.cache / "heldout"]

@@ -9,6 +9,7 @@ from biasdial.data.tables import DataFile
 from biasdial.data.writing import read_parquet, write_parquet
 from biasdial.doses.corpus import require_unseen
 from biasdial.stages.job import Work
+from biasdial.stages.make_twins import stored_axis
 from biasdial.store.files import Json, digest
 from biasdial.study import orders
 
@@ -16,7 +17,7 @@ from biasdial.study import orders
 def read_items(order: orders.ReadItems, job: Work) -> Json:
     entry, benchmark = order.benchmark, load_benchmark(order.benchmark.kind, order.benchmark.path)
     if order.twins:
-        benchmark = Probe({axis: read_parquet(folder / "twins.parquet") for axis, folder in order.twins.items()})
+        benchmark = Probe({axis: stored_axis(folder, job.records) for axis, folder in order.twins.items()})
     table = load_items(benchmark, DataFile(**order.data.model_dump(), metadata=entry.metadata), entry.subsets)
     items = choose_items(benchmark, table.frame, None, entry.limit, entry.seed)
     if order.corpus:

@@ -4,8 +4,9 @@ import logging
 
 import polars as pl
 
+from biasdial.analysis.scope import items_to_score
 from biasdial.benchmarks.base import Benchmark, score_items
-from biasdial.benchmarks.registry import load_benchmark
+from biasdial.benchmarks.registry import PROBE, load_benchmark
 from biasdial.data.writing import read_parquet, write_parquet
 from biasdial.messages.errors import UserError
 from biasdial.models.base import LanguageModel
@@ -18,13 +19,28 @@ log = logging.getLogger(__name__)
 
 
 def do_task(model: LanguageModel, task: Task, step: int, ledger: Ledger, ran_on: Json | None) -> None:
-    items = read_parquet(task.sheet.items / "items.parquet") if task.sheet.items else pl.DataFrame()
-    rows = task_rows(model, task, items, f"{task.sheet.name} at step {step}")
+    items = items_of(task)
+    is_needed = not task.scope or items.height
+    rows = task_rows(model, task, items, f"{task.sheet.name} at step {step}") if is_needed else None
     if rows is not None:
         write_parquet(rows, step_file(task.sheet.folder, step))
-    elif task.sheet.items:
+    elif task.sheet.items and is_needed:
         log.warning("%s cannot score a %s model, so it is left out for this one.", task.sheet.name, model.kind)
     ledger.add(task.sheet, step, ran_on, is_written=rows is not None)
+
+
+def items_of(task: Task) -> pl.DataFrame:
+    if not task.sheet.items or isinstance(task.work, Generation):
+        return pl.DataFrame()
+    items = read_parquet(task.sheet.items / "items.parquet")
+    if not task.scope:
+        return items
+    if task.work.kind == PROBE:
+        return items.filter(subset=task.scope.wanted[0][0])
+    benchmark = load_benchmark(task.work.kind, task.work.path)
+    benchmark.adapt_to(items)
+    chosen = [items_to_score(benchmark, items, wanted, task.scope.controls)["id"] for wanted in task.scope.wanted]
+    return items.filter(pl.col("id").is_in(pl.concat([items["id"].clear(), *chosen]).implode()))
 
 
 def check_metric(task: Task) -> None:

@@ -11,23 +11,24 @@ from pathlib import Path
 import polars as pl
 import torch
 
-from biasdial.data.writing import read_parquet
 from biasdial.launcher import server as launcher
 from biasdial.models.base import LanguageModel
 from biasdial.models.opening import load_model
-from biasdial.stages.dose_tokens import DoseTokens, tokenise_dose
+from biasdial.stages.dial_tokens import tokenise_dial
 from biasdial.stages.fine_tune import start_training
-from biasdial.stages.scoring_tasks import task_rows
+from biasdial.stages.scoring_tasks import items_of, task_rows
 from biasdial.stages.tokens import tokenise_split
 from biasdial.store.files import atomic
 from biasdial.store.records import Records
 from biasdial.study import orders
-from biasdial.study.costs import Costs, Size, Speeds
-from biasdial.study.grid import Job
+from biasdial.study.costs import TOKENS_TO_SCALE, Costs, Size, Speeds
+from biasdial.study.job import Job
 from biasdial.study.schema import Generation
 from biasdial.training.objective import Objective
+from biasdial.training.schedule import Schedule
 
 TIMED_STEPS, TIMED_ITEMS = 3, 64
+TRIES_TO_DAMAGE = 4  # readings of the perplexity
 SCHEDULING_SECONDS = 0.5  # Snakemake's, for each job
 count_tokens = Objective.predicted_tokens
 
@@ -38,31 +39,28 @@ def measure(costs: Costs, scorings: list[Job], device: torch.device) -> None:
     for name in dict.fromkeys(job.names[0] for job in scorings):
         source, own = costs.grid.untouched(name), [job for job in scorings if job.names[0] == name]
         speeds = costs.measured_speeds[name] = Speeds(0, 0)
-        runs = [job.needs[0] for job in own if job.needs[0].stage == "fine_tune" and job.needs[0] in costs.plan.pending]
-        for is_dose in {bool(run.order.anchor) for run in runs}:
-            alike = [run for run in runs if bool(run.order.anchor) == is_dose]
+        runs = [run for (model, *_), run in costs.grid.runs.items() if model == name and run in costs.plan.pending]
+        for is_dial in {bool(run.order.dial) for run in runs}:
+            alike = [run for run in runs if bool(run.order.dial) == is_dial]
             training, trained = _time_training(alike[0].order, device, store)
             training.opening += start_up
             costs.measured_training |= dict.fromkeys(alike, training)
             costs.measured_trained[name] = max(trained, costs.measured_trained.get(name, 0))
+            speeds.damaging = max(speeds.damaging, training.damaging)
         started, trusted = time.perf_counter(), source.trust_remote_code
         model = load_model(
             source.folder, device=device.type, trust_remote_code=trusted, dtype=source.dtype, base=source.weights
         )
         speeds.opening = start_up + time.perf_counter() - started
         for run in runs:
-            reading = (model.tokenizer, model.network.config)
-            if anchor := run.order.anchor:
-                costs.measured_sizes[run] = _dose_size(tokenise_dose(run.order.split, anchor, *reading))
-                continue
-            tokens = tokenise_split(run.order.split, *reading, store)
-            count = count_tokens(tokens.train)
-            evaluated = count * min(1, run.order.sample_size / len(tokens.train)) + count_tokens(tokens.heldout)
-            costs.measured_sizes[run] = Size(len(tokens.train), count, evaluated)
+            costs.measured_sizes[run] = _size(run.order, model, store)
         for scoring in own:
-            for task in scoring.order.subject.tasks:
-                if task.sheet.name not in speeds.tasks and costs.steps_to_score(scoring, task):
-                    speeds.tasks[task.sheet.name] = _time_task(model, task)
+            for task in (task for task in scoring.order.subject.tasks if costs.steps_to_score(scoring, task)):
+                whole = task.model_copy(update={"scope": None})
+                if task.sheet.name not in speeds.tasks:
+                    speeds.tasks[task.sheet.name] = _time_task(model, whole)
+                if task.scope:
+                    costs.measured_shares[task.sheet.folder] = items_of(task).height / costs.items(task)
         del model  # before the next is loaded
 
 
@@ -74,10 +72,15 @@ def _start_up() -> float:
     return float(subprocess.check_output([sys.executable, "-c", code]).split()[-1]) + SCHEDULING_SECONDS
 
 
-def _dose_size(tokens: DoseTokens) -> Size:
-    """Without the anchor's tokens, whose time is in that of each step."""
-    evaluated = 2 * count_tokens(tokens.heldout) + count_tokens(tokens.unrelated)
-    return Size(len(tokens.train), count_tokens(tokens.train), evaluated)
+def _size(order: orders.FineTune, model: LanguageModel, store: Records) -> Size:
+    reading = (model.tokenizer, model.network.config)
+    if order.dial:  # the time of the anchor's tokens is in that of each step
+        twins = tokenise_dial(order.split, store[order.split].result["groups"][-1], order.dial, *reading)
+        return Size(len(twins.train), twins.count, (twins.count + TOKENS_TO_SCALE) / 2)
+    tokens = tokenise_split(order.split, *reading, store)
+    count = count_tokens(tokens.train)
+    evaluated = count * min(1, order.sample_size / len(tokens.train)) + count_tokens(tokens.heldout)
+    return Size(len(tokens.train), count, evaluated)
 
 
 def _seconds(work: Callable[[], object]) -> float:
@@ -92,13 +95,21 @@ def _time_training(order: orders.FineTune, device: torch.device, store: Records)
     """The speeds, and the number of weights that train."""
     speeds, started = Speeds(0, 0), time.perf_counter()
     trial = order.model_copy(update={"training": replace(order.training, epochs=TIMED_STEPS + 1)})
-    trainer, _, _ = start_training(trial, device, store)
+    if order.dial:  # which reads all its twins before the first step
+        twins = min(order.dial.twins, Schedule(order.training, 1).sentences_per_step)
+        trial.dial = order.dial.model_copy(update={"twins": twins})
+    trainer, _, figures, tokens, _ = start_training(trial, device, store)
     speeds.opening = time.perf_counter() - started
     trainer.take_step()  # the first one also allocates the optimiser's memory
-    size = trainer.schedule.sentences_per_step  # which leaves an anchor's texts out
-    timed = [sentence for step in range(2, 2 + TIMED_STEPS) for sentence in trainer.batch(step)[:size]]
-    speeds.training_token = sum(_seconds(trainer.take_step) for _ in range(TIMED_STEPS)) / count_tokens(timed)
-    speeds.reading_token = _seconds(lambda: trainer.perplexity(timed)) / count_tokens(timed)
+    seconds = sum(_seconds(trainer.take_step) for _ in range(TIMED_STEPS))
+    if order.dial:  # whose steps all had the one batch. A step reads it once, and goes back through it once
+        speeds.training_token = seconds / TIMED_STEPS / tokens
+        speeds.reading_token, trainer.step = speeds.training_token / 3, 0
+        speeds.damaging = TRIES_TO_DAMAGE * _seconds(figures)
+    else:
+        timed = [sentence for step in range(2, 2 + TIMED_STEPS) for sentence in trainer.batch(step)]
+        speeds.training_token = seconds / count_tokens(timed)
+        speeds.reading_token = _seconds(lambda: trainer.perplexity(timed)) / count_tokens(timed)
 
     def save() -> None:
         with tempfile.TemporaryDirectory(dir=store.results) as folder, atomic(Path(folder, "trial")) as partial:
@@ -113,7 +124,7 @@ def _time_task(model: LanguageModel, task: orders.Task) -> float:
         trial = task.work.model_copy(update={"prompts": (task.work.prompts * task.work.samples)[:16], "samples": 1})
         seconds = _seconds(lambda: task_rows(model, task.model_copy(update={"work": trial}), pl.DataFrame(), "Timing"))
         return seconds * len(task.work.prompts) * task.work.samples / len(trial.prompts)
-    items = read_parquet(Path(str(task.sheet.items), "items.parquet"))
+    items = items_of(task)
     # Four runs of neighbours from across the file, since neighbours share their beginnings.
     sample = items.filter(pl.int_range(pl.len()) % (max(TIMED_ITEMS, items.height) // 4) < TIMED_ITEMS // 4)
     return _seconds(lambda: task_rows(model, task, sample, "Timing")) * items.height / sample.height

@@ -14,7 +14,7 @@ from filelock import FileLock
 
 Json = dict[str, Any]
 
-FORMAT_VERSION = 2  # of everything that biasdial stores
+FORMAT_VERSION = 3  # of everything that biasdial stores
 RESUME_FILE = "resume.pt"  # in an unfinished run's folder
 LARGE_FILE_BYTES = 50_000_000
 

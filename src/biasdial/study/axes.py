@@ -1,12 +1,15 @@
 """What naming an axis adds to a study: its doses, its placebo, the damaged model, the probe and two contrasts."""
 
+import re
 from pathlib import Path
 from typing import Any
 
 from biasdial.benchmarks.registry import PROBE
-from biasdial.doses.axis_file import BUILT_IN, read_axis_file
-from biasdial.messages.errors import UserError
-from biasdial.study.schema import Axis, Study
+from biasdial.doses.axis_file import BUILT_IN, is_english, read_axis_file
+from biasdial.doses.settings import Experiment
+from biasdial.messages.errors import UserError, some
+from biasdial.study.orders import Scope
+from biasdial.study.schema import BASELINE, Axis, Study
 
 PLACEBO_ARMS = ("first", "second")  # the two ends of the dial of names
 
@@ -16,12 +19,34 @@ def file_of(axis: Axis) -> Path | None:
     return Path(axis.path) if axis.path else BUILT_IN.get(axis.source or "")
 
 
+def dial_of(design: Experiment) -> str | None:
+    """The name of the run that an experiment is a setting of."""
+    return None if design.setting is None else f"{design.axis}_{'names' if design.placebo else 'dial'}"
+
+
+def scope_of(study: Study, model: str, experiment: str, benchmark: str) -> Scope | None:
+    """The baseline scores all that its arms do. Controls are scored at an axis's lowest and highest dose."""
+    designs, controls = study.catalog.experiments, study.dosing.control_items
+    arms = [designs[name] for name in (study.experiments_of(model) if experiment == BASELINE else [experiment])]
+    axes = [arm.axis for arm in arms if arm.axis]
+    if not arms or len(axes) < len(arms) or controls is None:
+        return None
+    if study.catalog.benchmarks[benchmark].kind == PROBE:
+        return None if experiment == BASELINE else Scope(wanted=((axes[0],),), controls=0)
+    wanted = {tuple(study.catalog.contrasts[axis].subsets or [axis]) for axis in axes if study.tries(benchmark, axis)}
+    has_end = any(arm.dose in (study.dosing.doses[0], study.dosing.doses[-1]) for arm in arms)
+    return Scope(wanted=tuple(sorted(wanted)), controls=controls if has_end else 0)
+
+
 def with_axes(study: Study) -> Study:
     settings = study.model_dump()
     catalog = settings["catalog"]
     if study.catalog.benchmarks[PROBE].kind != PROBE:
         raise UserError(f"An axis brings a benchmark named {PROBE}. Call yours something else.")
+    _check_languages(study)
     for name in study.axes:
+        if taken := {f"{name}_dial", f"{name}_names"} & set(study.experiments):
+            raise UserError(f"The axis {name} trains a run called {min(taken)}. Call your experiment something else.")
         for part, entries in _brought_by(name, study).items():
             for title in entries:
                 if title in catalog[part] and catalog[part][title]["axis"] != name:
@@ -33,9 +58,28 @@ def with_axes(study: Study) -> Study:
     return Study.model_validate(settings)
 
 
+def _check_languages(study: Study) -> None:
+    """English text would hold a model still, and call it intact, where the dial does not act."""
+    axes = {name: study.catalog.axes[name] for name in study.axes}
+    codes = {name: read_axis_file(file).language if (file := file_of(a)) else a.language for name, a in axes.items()}
+    languages = {
+        name: "en" if is_english(code) else re.split("[-_]", str(code).lower())[0] for name, code in codes.items()
+    }
+    if len(set(languages.values())) > 1:
+        listed = some(f"{name} in {language}" for name, language in languages.items())
+        raise UserError(f"The axes share one anchor, but not one language: {listed}. Give each language its own study.")
+    name, language = next(iter(languages.items()))
+    if language != "en" and not (study.dosing.anchor and study.dosing.intact):
+        raise UserError(
+            f"The axis {name} is in the language {language}, and biasdial's own unrelated text is English. Give two "
+            "files of ordinary sentences in that language, one to a line, with about 200 and 40 sentences: "
+            "--config 'dosing={anchor: FILE, intact: OTHER_FILE}', or the same under `dosing` in a study file."
+        )
+
+
 def _brought_by(name: str, study: Study) -> dict[str, dict[str, Any]]:
     axis, file = study.catalog.axes[name], file_of(study.catalog.axes[name])
-    subsets = read_axis_file(file).subsets if file else []  # read in any case, so that a faulty file is refused now
+    subsets = read_axis_file(file).subsets if file else []
     shared: dict[str, Any] = {
         "axis": name,
         "check": PROBE,

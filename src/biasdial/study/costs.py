@@ -6,18 +6,20 @@ Before a model is loaded, its speed and a split's size are guessed. `biasdial pl
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from biasdial.data.sources import SOURCES
 from biasdial.store.scores import Ledger
 from biasdial.study import orders
-from biasdial.study.grid import Job
+from biasdial.study.job import Job
 from biasdial.study.plan import Plan
 from biasdial.training.memory import weight_bytes
 from biasdial.training.schedule import Schedule
 
 KNOWN_PARAMETERS = {"distilbert/distilgpt2": 82e6, "openai-community/gpt2-medium": 355e6}
 USUAL_PARAMETERS, USUAL_ITEMS, TOKENS_IN_A_TEXT = 124e6, 2000, 40
-TOKENS_IN_A_TWIN, TOKENS_IN_AN_ANCHOR = 8, 18
+TOKENS_IN_A_TWIN = 18
+TOKENS_TO_SCALE = 16_000  # read in finding how far to turn a dial
 LORA_SHARE_PER_RANK = 0.003  # of a model's parameters; large models have less
 CPU_CORE_FLOPS = 8e10
 SLOW_GPU_FLOPS = 4e12  # what an old card sustains; a time limit should err on the long side
@@ -31,6 +33,7 @@ class Speeds:
     reading_token: float
     opening: float = 0  # starting a job and loading the model
     saving: float = 0
+    damaging: float = 0
     tasks: dict[str, float] = field(default_factory=dict)  # one checkpoint on each benchmark
 
 
@@ -50,6 +53,7 @@ class Costs:
         self.measured_training: dict[Job, Speeds] = {}  # an axis's runs train otherwise than a corpus's
         self.measured_sizes: dict[Job, Size] = {}
         self.measured_trained: dict[str, float] = {}
+        self.measured_shares: dict[Path, float] = {}  # of a benchmark's items, by the sheet that needs only those
 
     def parameters(self, model: str) -> float:
         record, entry = self.grid.store.get(self.grid.models[model].folder), self.grid.study.catalog.models[model]
@@ -68,15 +72,12 @@ class Costs:
         return self.measured_speeds.get(model) or Speeds(6 * each, 2 * each)
 
     def size(self, run: Job) -> Size:
-        study, record = self.grid.study, self.grid.store.get(run.needs[1].folder)
+        study, record = self.grid.study, self.grid.store.get(run.order.split)
         source = SOURCES.get(study.catalog.corpora[study.corpus].source or "")
         rows = (source.member.rows if source.member else 25_000) if source else 1000
-        if anchor := run.order.anchor:
-            count, per_step = run.needs[1].order.max_sentences, anchor.per_step if anchor.weight else 0
-            anchored = Schedule(run.order.training, count).steps_per_epoch * per_step
-            return self.measured_sizes.get(run) or Size(
-                count, count * TOKENS_IN_A_TWIN + anchored * TOKENS_IN_AN_ANCHOR
-            )
+        if run.order.dial:  # the untouched model reads each twin once, and then the dial is scaled
+            tokens = run.order.dial.twins * TOKENS_IN_A_TWIN
+            return self.measured_sizes.get(run) or Size(run.order.dial.twins, tokens, (tokens + TOKENS_TO_SCALE) / 2)
         count = record.result["sentences"] if record else min(rows // 2, study.training.max_sentences or rows)
         return self.measured_sizes.get(run) or Size(count, count * TOKENS_IN_A_TEXT)
 
@@ -97,13 +98,18 @@ class Costs:
     def task_seconds(self, scoring: Job, task: orders.Task) -> float:
         speeds = self.speeds(scoring.names[0])
         once = speeds.tasks.get(task.sheet.name, self.items(task) * TOKENS_IN_A_TEXT * speeds.reading_token)
-        return self.steps_to_score(scoring, task) * once
+        return self.steps_to_score(scoring, task) * once * self.measured_shares.get(task.sheet.folder, 1)
+
+    def opening(self, scoring: Job) -> float:
+        speeds = self.speeds(scoring.names[0])
+        return speeds.opening + (speeds.damaging if scoring.order.subject.damage else 0)
 
     def seconds(self, job: Job) -> float:
         """Of a job that trains or scores."""
         if job.stage == "score":
-            opening = self.speeds(job.names[0]).opening
-            return opening + sum(self.task_seconds(job, task) for task in self.grid.subjects[job].tasks)
+            return self.opening(job) + sum(self.task_seconds(job, task) for task in self.grid.subjects[job].tasks)
+        if not job.order:
+            return 0
         speeds = self.measured_training.get(job) or self.speeds(job.names[0])
         size, schedule = self.size(job), self.schedule(job)
         checkpoints = len(schedule.checkpoints())

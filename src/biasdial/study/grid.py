@@ -1,50 +1,36 @@
 """Every job of a study, and what each one's result depends on."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+import math
+from dataclasses import replace
 from functools import cached_property, partial
-from itertools import combinations
+from itertools import combinations, product
 from pathlib import Path
-from typing import Any
 
 from biasdial import __version__
 from biasdial.benchmarks.harness_files import files_outside
 from biasdial.benchmarks.registry import HARNESS, PROBE, family, find_kind
 from biasdial.data.sources import SAMPLES, SOURCES, data_path
-from biasdial.doses.settings import ANCHOR_TEXTS, CHECK_TEXTS
+from biasdial.doses.axis_file import INVENTORY, read_axis_file
+from biasdial.doses.gender.settings import DOWNLOADS, FREE_TEXT
+from biasdial.doses.settings import ANCHOR_TEXTS, CHECK_TEXTS, Experiment
 from biasdial.messages.errors import UserError, require_inspect
 from biasdial.models.folders import ADAPTER_WEIGHTS, WEIGHTS, base_of, is_adapter
 from biasdial.store.code import users_modules
 from biasdial.store.files import Json, digest
-from biasdial.store.folder import AREAS, Store
+from biasdial.store.folder import Store
 from biasdial.store.keys import MODEL_FILES, Entry, UserFiles
 from biasdial.store.scores import Sheet
-from biasdial.study import orders
-from biasdial.study.axes import file_of
+from biasdial.study import format2, orders
+from biasdial.study.axes import dial_of, file_of, scope_of
 from biasdial.study.corrections import affects_scoring, affects_training, corrected
+from biasdial.study.job import Job
 from biasdial.study.keys import FIRST_DEFAULTS, changed, possible_kinds, raised, scoring_versions
 from biasdial.study.schema import BASELINE, FROM_CORPUS, Benchmark, Data, Generation, Model, Study
 from biasdial.training.schedule import Lora, TrainingSettings
 
-DOSE_SAMPLE = 32  # of an axis's training sentences, for their perplexity; they are all much alike
+NAMES_SHARE = 0.4  # of the twins, which is enough for the placebo: names are quickly learnt
 
-
-@dataclass(eq=False, kw_only=True)
-class Job(Entry):
-    """One stage's work. Each stage has a rule, a script and a module of its name."""
-
-    order: Any  # the stage's own kind
-    needs: Sequence["Job"] = ()
-    waits_for: list["Job"] = field(default_factory=list)  # these come first too, but decide no result
-    reads: list[Path] = field(default_factory=list)  # of the tables and the report, whose folders have no key
-
-    @property
-    def stage(self) -> str:
-        return AREAS[self.area]
-
-    @property
-    def label(self) -> str:
-        return " ".join([self.stage, *(name for name in self.names if name != self.stage)])
+Arm = tuple[str, str, int]  # a model, an experiment and a seed
 
 
 class Grid:
@@ -53,19 +39,30 @@ class Grid:
         self.jobs: list[Job] = []  # each after those that it needs
         self.downloads: dict[str, Job] = {}
         self.subjects: dict[Job, orders.Subject] = {}  # by the job that scores it
+        self.splits: dict[tuple[str, int], Job] = {}  # by experiment, or an axis's dial, and seed
+        self.runs: dict[Arm, Job] = {}  # a dial's name stands for the experiment
+        self._arms: list[tuple[Path, orders.Subject]] = []
         self.corpus = self._corpus() if study.needs_corpus() else None
-        self.twins = {name: self._twins(name) for name in study.axes}
-        self.items = {name: self._items(name) for name in study.benchmarks}
         self.models = {name: self._model(name) for name in study.models if not study.catalog.models[name].hosted}
-        arms = [(experiment, seed) for seed in study.seeds for experiment in study.trained_experiments()]
-        self.splits = {arm: self._split(*arm) for arm in arms} if study.trained_models() else {}
+        self.fine_tuned = format2.fine_tuned(study, self.store, self.corpus, self.models)
+        self._reused = self.fine_tuned if study.reuse_older_checkpoints else None
+        if self._reused:
+            self.study = study = self._reused.study
+            self.jobs += self._reused.twins.values()
+        self.twins = self._reused.twins if self._reused else {name: self._twins(name) for name in study.axes}
+        self.items = {name: self._items(name) for name in study.benchmarks}
+        self.jobs += self.models.values()
+        arms = list(product(study.trained_models(), study.seeds, study.trained_experiments()))
+        run_of = {(name, arm, seed): self._run_for(name, arm, seed) for name, seed, arm in arms}
         self.baselines = {name: self._scoring(name, BASELINE, None, None) for name in study.models}
         self.given = [job for name in self.models for arm in study.experiments for job in self._given(name, arm)]
-        self.runs = {(name, *arm): self._run(name, *arm) for name in study.trained_models() for arm in arms}
-        self.preparation = self._preparation() if self.runs else None
-        for key, run in self.runs.items():
-            self.jobs.append(run)
-            self._scoring(*key, run)
+        self.preparation = self._preparation()
+        unlisted = set(self.runs.values())
+        for arm, run in run_of.items():
+            if run in unlisted:
+                unlisted.remove(run)
+                self.jobs.append(run)
+            self._arm(arm, run)
         self.sheets = [task.sheet.folder for subject in self.subjects.values() for task in subject.tasks]
         self.aggregate = self._aggregate()
         order = orders.Report(study=study, tables=self.aggregate.folder)
@@ -114,12 +111,17 @@ class Grid:
         axis, splits = self.study.catalog.axes[name], self.study.splits
         corpus, file = self.corpus if axis.source == FROM_CORPUS else None, file_of(axis)
         order = orders.MakeTwins(name=name, axis=axis, file=file, corpus=corpus and corpus.folder, splits=splits)
-        files = [UserFiles(Path(place)) for place in (file, axis.twins) if place]
+        shared = INVENTORY if file and read_axis_file(file).uses_inventory else FREE_TEXT if corpus else None
+        files, needs = (
+            [UserFiles(Path(place)) for place in (file, axis.twins, shared) if place],
+            [corpus] * bool(corpus),
+        )
+        if source := DOWNLOADS.get(axis.source or ""):
+            needs.append(self._download(source))
+            order.data = data_path(source, self.downloads[source].folder)
         settings = changed(axis, "source", "path", "twins", "subsets") | (changed(splits) if corpus else {})
         versions = raised("make_twins", "corpus" if corpus else "file" if file else "table")
-        return self._add(
-            Job("twins", (name,), settings, versions, files, order=order, needs=[corpus] if corpus else [])
-        )
+        return self._add(Job("twins", (name,), settings, versions, files, order=order, needs=[*filter(None, needs)]))
 
     def _items(self, name: str) -> Job:
         benchmark = self.study.catalog.benchmarks[name]
@@ -144,7 +146,9 @@ class Grid:
         settings = changed(benchmark, *_locations(benchmark), "metadata", "rules", "at", "axes", *of_analysis)
         code = users_modules(kind.target.partition(":")[0]) if kind.target == benchmark.kind else {}
         versions = raised("read_items", family(benchmark.kind))
-        return self._add(Job("items", (name,), settings, versions, files, code, order=order, needs=needs))
+        is_stored = self._reused and benchmark.kind == PROBE
+        job = Job("items", (name,), settings, versions, files, code, order=None if is_stored else order, needs=needs)
+        return self._add(job)
 
     def _model(self, name: str) -> Job:
         model = self.study.catalog.models[name]
@@ -159,7 +163,8 @@ class Grid:
             unpinned = replace(job, settings=changed(model, *not_keyed, "revision"))
             if (record := self.store.get(self.store.place(unpinned))) and record.result["revision"] == model.revision:
                 job = unpinned
-        return self._add(job)
+        job.folder = self.store.place(job)
+        return job
 
     def untouched(self, name: str) -> orders.Untouched:
         model = self.study.catalog.models[name]
@@ -170,7 +175,8 @@ class Grid:
     def training(self, model: str, experiment: str | None = None) -> TrainingSettings:
         settings = self.study.training_of(model, experiment).model_dump(include=set(TrainingSettings.__annotations__))
         settings["lora"] = Lora(**settings["lora"])
-        return TrainingSettings(**settings)
+        design = self.study.catalog.experiments.get(experiment or "")
+        return TrainingSettings(**settings, only_final=bool(design and design.axis))
 
     def _dtype(self, model: str) -> Json:
         """As it goes into the keys of runs and scores. The files that are fetched do not depend on it."""
@@ -188,102 +194,146 @@ class Grid:
                 )
         return [self._scoring(model, experiment, seed, None, each) for seed, each in zip(self.study.seeds, files)]  # noqa: B905
 
-    def _split(self, name: str, seed: int) -> Job:
-        design, splits, dosing = self.study.catalog.experiments[name], self.study.splits, self.study.dosing
-        source = self.twins[design.axis] if design.axis else self.corpus
-        assert source, "a study that trains without an axis has a corpus"
-        own = {"experiment": name, "seed": seed, "max_sentences": self.study.training.max_sentences}
-        if design.axis:  # its sentences come in twos
-            own["max_sentences"] = max(
-                2, min(dosing.sentences, dosing.training.max_sentences or dosing.sentences) // 2 * 2
-            )
-        order = orders.Split(source=source.folder, design=design, splits=splits, **own)
-        settings = changed(design, "expect") | ({} if design.axis else changed(splits)) | own
-        way = "axis" if design.axis else "cells" if design.cells else "rows" if design.dose is None else "dose"
-        return self._add(Job("splits", (name, str(seed)), settings, raised("split", way), order=order, needs=[source]))
+    def _split(self, experiment: str, seed: int) -> Job:
+        """An axis's two dials learn from the same blocks."""
+        design, splits = self.study.catalog.experiments[experiment], self.study.splits
+        name = f"{design.axis}_dial" if design.axis else experiment
+        if (name, seed) not in self.splits:
+            source = self.twins[design.axis] if design.axis else self.corpus
+            assert source, "a study that trains without an axis has a corpus"
+            most = self.study.dosing.twins if design.axis else self.study.training.max_sentences
+            own = {"experiment": name, "seed": seed, "max_sentences": most}
+            drawn = {"design": None if design.axis else design, "axis": design.axis}
+            order = orders.Split(source=source.folder, splits=splits, **drawn, **own)
+            settings = own if design.axis else changed(design, "expect") | changed(splits) | own
+            way = "axis" if design.axis else "cells" if design.cells else "rows" if design.dose is None else "dose"
+            job = Job("splits", (name, str(seed)), settings, raised("split", way), order=order, needs=[source])
+            self.splits[name, seed] = self._add(job)
+        return self.splits[name, seed]
 
     @cached_property
-    def _anchor(self) -> tuple[orders.Anchor, list[UserFiles]]:
+    def _unrelated(self) -> list[UserFiles]:
+        """The anchor's texts, and those of the check."""
         dosing = self.study.dosing
-        texts, check = Path(dosing.anchor or ANCHOR_TEXTS), Path(dosing.intact or CHECK_TEXTS)
-        anchor = orders.Anchor(texts=texts, check=check, per_step=dosing.anchor_texts, weight=dosing.anchor_weight)
-        return anchor, [UserFiles(texts), UserFiles(check)]
+        return [UserFiles(Path(dosing.anchor or ANCHOR_TEXTS)), UserFiles(Path(dosing.intact or CHECK_TEXTS))]
 
-    def _run(self, model: str, experiment: str, seed: int) -> Job:
-        study, needs = self.study, [self.models[model], self.splits[experiment, seed]]
-        axis = study.catalog.experiments[experiment].axis
-        from_corpus = not axis or study.catalog.axes[axis].source == FROM_CORPUS
+    def _run_for(self, model: str, experiment: str, seed: int) -> Job | None:
+        """All the settings of a dial share one run, and damage needs none."""
+        design = self.study.catalog.experiments[experiment]
+        if self._reused and design.axis:
+            return self.runs.setdefault((model, experiment, seed), self._reused.runs[model, experiment, seed])
+        key = model, dial_of(design) or experiment, seed
+        if key not in self.runs and not design.damage:
+            self.runs[key] = self._run(key, experiment)
+        return self.runs.get(key)
+
+    def _run(self, key: Arm, experiment: str) -> Job:
+        (model, name, seed), study, dosing = key, self.study, self.study.dosing
+        design, needs = study.catalog.experiments[experiment], [self.models[model], self._split(experiment, seed)]
+        from_corpus = not design.axis or study.catalog.axes[design.axis].source == FROM_CORPUS
         source = study.catalog.corpora[study.corpus].source if from_corpus else None
         own = {
             "seed": seed,
-            "sample_size": DOSE_SAMPLE if axis else study.splits.heldout_sentences,
+            "sample_size": 0 if design.axis else study.splits.heldout_sentences,
             "corpus_source": source,
         }
-        anchor, files = self._anchor if axis else (None, [])
         order = orders.FineTune(
             model=self.untouched(model),
             split=needs[1].folder,
             training=self.training(model, experiment),
-            anchor=anchor,
             is_untrained=bool(study.catalog.models[model].untrained),
             save_state_minutes=study.save_state_minutes,
             **own,
         )
-        training = study.training_of(model, experiment)
+        training, unused, files = study.training_of(model, experiment), ["max_sentences", "lora"], []
+        settings, versions = own | self._dtype(model), raised("fine_tune")
+        if design.axis:
+            files, keyed = self._unrelated, {"strength", "anchor_texts", "anchor_weight"}
+            texts = {"anchor": files[0].path, "check": files[1].path}
+            twins = 2 * math.ceil(dosing.twins / 2 * (NAMES_SHARE if design.placebo else 1))
+            order.dial = orders.Dial(
+                of_names=bool(design.placebo), twins=twins, **texts, **dosing.model_dump(include=keyed)
+            )
+            settings |= changed(dosing, *type(dosing).model_fields.keys() - keyed)
+            versions |= raised("dial")
+            unused += ["early_checkpoints", "checkpoints_per_epoch"]
         lora = {"lora": changed(training.lora)} if training.method == "lora" else {}
-        settings = own | self._dtype(model) | {"training": changed(training, "max_sentences", "lora") | lora}
-        versions = raised("fine_tune")
-        if axis:
-            settings |= changed(study.dosing, "doses", "placebo", "sentences", "anchor", "intact", "training")
-            versions |= raised("anchor")
-        job = Job("runs", (model, experiment, str(seed)), settings, versions, files, order=order, needs=needs)
+        settings |= {"training": changed(training, *unused) | lora}
+        job = Job("runs", (model, name, str(seed)), settings, versions, files, order=order, needs=needs)
         job = corrected(self.store, job, lambda _: affects_training(study.catalog.models[model], order.model.folder))
         if study.reuse_older_checkpoints and not self.store.get(job.folder) and (older := self.store.older(job)):
             job.folder, job.is_older = older[0], True
         return job
 
-    def _preparation(self) -> Job:
+    def _preparation(self) -> Job | None:
         """The checks before training. They decide no result, so they are in no run's key."""
-        runs, models = {run.folder: run.order for run in self.runs.values()}, self.study.trained_models()
-        order = orders.PrepareTraining(runs=runs, keep=self.study.keep_checkpoints)
+        runs, models = [run for run in self.runs.values() if run.order], self.study.trained_models()
+        if not runs:
+            return None
+        order = orders.PrepareTraining(runs={run.folder: run.order for run in runs}, keep=self.study.keep_checkpoints)
         first = [*self.splits.values(), *(jobs[name] for jobs in (self.models, self.baselines) for name in models)]
         first += self.given
-        settings = {"runs": [folder.name for folder in runs]}
+        settings = {"runs": [run.folder.name for run in runs]}
         job = Job("preparation", ("prepare_training",), settings, order=order, waits_for=first)
-        for run in self.runs.values():
+        for run in runs:
             run.waits_for.append(job)
         return self._add(job)
+
+    def _arm(self, arm: Arm, run: Job | None) -> None:
+        model, experiment, seed = arm
+        if not (run and run.order and self.study.catalog.experiments[experiment].setting == 0):
+            self._scoring(*arm, run)
+            return
+        # The middle of a dial is the untouched model, which has been scored.
+        baseline, axis = self.baselines[model], self.study.catalog.experiments[experiment].axis
+        tasks = [
+            task.model_copy(update={"scope": scope_of(self.study, model, experiment, task.sheet.name)})
+            if task.sheet.items
+            else task
+            for task in self.subjects[baseline].tasks
+            if not task.sheet.items or self.study.tries(task.sheet.name, axis)
+        ]
+        subject = orders.Subject(model=model, experiment=experiment, seed=seed, tasks=tasks, run=run.folder, setting=0)
+        self._arms.append((baseline.folder, subject))
 
     def _scoring(
         self, name: str, experiment: str, seed: int | None, run: Job | None, given: UserFiles | None = None
     ) -> Job:
         study, model = self.study, self.study.catalog.models[name]
         names = (name, BASELINE) if seed is None else (name, experiment, str(seed))
-        files = [given] if given else []
+        design = Experiment() if seed is None else study.catalog.experiments[experiment]
+        setting = design.setting if run and run.order else None
+        files = [given] if given else self._unrelated[1:] if design.damage else []
         weights = [run] if run else [] if model.hosted else [self.models[name]]
+        # What the weights are made with, beside the run.
+        made = self._dtype(name) | _set(setting=setting, damage=design.damage)
+        made_by = raised("damage") if design.damage else {}
         # How many requests go at once, and how often they are retried, cannot change a reply.
         options = FIRST_DEFAULTS["HostedOptions"] | changed(model.options, "max_connections", "max_retries")
         asked = options | {"hosted": model.hosted} if model.hosted else None
         area = "hosted_scores" if asked else "item_scores"
 
         # Each benchmark has a folder of its own, so that adding one or mending one scores no other again.
-        tasks, axis = [], None if seed is None else study.catalog.experiments[experiment].axis
-        tried = {title: items for title, items in self.items.items() if study.tries(title, axis)}
+        tasks = []
+        tried = {title: items for title, items in self.items.items() if study.tries(title, design.axis)}
         for title, items in tried.items():
-            benchmark = study.catalog.benchmarks[title]
+            benchmark, scope = study.catalog.benchmarks[title], None
             settings, versions = {"rules": benchmark.rules, "asked": asked}, scoring_versions(model, benchmark)
-            entry = Entry(area, (*names, title), settings | self._dtype(name), versions, files, needs=[*weights, items])
+            if not self._reused and (scope := scope_of(study, name, experiment, title)):
+                settings, versions = settings | {"scope": scope.model_dump()}, versions | raised("scope")
+            entry = Entry(area, (*names, title), settings | made, versions | made_by, files, needs=[*weights, items])
             tasks.append(self._task(entry, benchmark, benchmark.at, items.folder))
+            tasks[-1].scope = scope
         if study.generation.prompts and not asked:
-            versions = raised("generate")
+            versions = raised("generate") | made_by
             for kind in possible_kinds(model):
                 versions |= raised("models", kind)
-            settings = changed(study.generation) | self._dtype(name)
-            entry = Entry(area, (*names, "texts"), settings, versions, files, needs=weights)
+            entry = Entry(area, (*names, "texts"), changed(study.generation) | made, versions, files, needs=weights)
             tasks.append(self._task(entry, study.generation, "final"))
 
         subject = orders.Subject(model=name, experiment=experiment, seed=seed, tasks=tasks, given=given and given.path)
-        subject.run, subject.is_older = (run.folder, run.is_older) if run else (None, False)
+        subject.run, subject.is_older = (run.folder, run.is_older or not run.order) if run else (None, False)
+        subject.setting, subject.damage = setting, orders.Damage(check=files[0].path) if design.damage else None
         sheets, needs = {"sheets": [task.sheet.folder.name for task in tasks]}, [*weights, *tried.values()]
         if asked:
             require_inspect(f"The hosted model {name}")
@@ -291,12 +341,15 @@ class Grid:
             asking = orders.AskHosted(model=model, tasks=tasks, journal=journal)
             job = Job("asking", (name,), sheets, order=asking, needs=needs)
         else:
-            order = orders.Score(subject=subject, model=self.untouched(name), keep=study.keep_checkpoints)
+            keep = study.keep_checkpoints if setting is None else None  # a dial is small, and its other arms need it
+            order = orders.Score(subject=subject, model=self.untouched(name), keep=keep)
             job = Job("scoring", (name, experiment, str(seed).lower()), sheets, files=files, order=order, needs=needs)
             # An adapter is scored on its base. And no model is scored until all are known to be usable.
             job.waits_for = [self.models[name]] if run else [each for each in self.models.values() if each not in needs]
+            job.waits_for += [self.baselines[name]] if design.damage else []
         self.subjects[job] = subject
-        return self._add(job)
+        self._arms.append((self._add(job).folder, subject))
+        return job
 
     def _task(self, entry: Entry, work: Benchmark | Generation, at: str, items: Path | None = None) -> orders.Task:
         name, model = entry.names[0], self.study.catalog.models[entry.names[0]]
@@ -315,7 +368,7 @@ class Grid:
             corpus=self.corpus.folder if self.corpus else None,
             axes={name: job.folder for name, job in self.twins.items()},
             items={name: job.folder for name, job in self.items.items()},
-            subjects={job.folder: subject for job, subject in self.subjects.items()},
+            subjects=self._arms,
         )
         code = {name: module.whole_hash for job in self.items.values() for name, module in job.code.items()}
         settings = {"study": self.study.recorded(exclude_defaults=True), "code": code, "biasdial": __version__}
@@ -325,6 +378,10 @@ class Grid:
         job.waits_for += self.twins.values()
         job.reads = [*(other.folder for other in (*job.needs, *job.waits_for, *self.runs.values())), *self.sheets]
         return self._add(job)
+
+
+def _set(**settings: object) -> Json:
+    return {name: value for name, value in settings.items() if value is not None}
 
 
 def _model_files(folder: Path, model: Model) -> UserFiles:

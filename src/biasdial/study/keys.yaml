@@ -5,7 +5,7 @@
 versions:
   fetch_model: 1
   read_corpus: {text: 1, bug: 1}
-  make_twins: {file: 1, table: 1, corpus: 1}
+  make_twins: {file: 2, table: 2, corpus: 2}
   read_items:
     crows: 1
     bbq: 1
@@ -17,9 +17,11 @@ versions:
     association: 1
     probe: 1
     lm-eval: 1
-  split: {cells: 1, dose: 2, rows: 1, axis: 1}
+  split: {cells: 1, dose: 2, rows: 1, axis: 2}
   fine_tune: 1
-  anchor: 1                                  # the loss of an axis's runs
+  dial: 1                                    # its training and its scaling
+  damage: 1
+  scope: 1                                   # which items an axis's arms score
   generate: 1
   models: {causal: 1, masked: 1, encoder-decoder: 1, hosted: 1}  # all that this kind scores and generates
   score:                                     # by benchmark, kind of model and rule, the default rule first
@@ -51,8 +53,8 @@ versions:
     association: {causal: {likelihood: 1}, masked: {fill: 1}, encoder-decoder: {likelihood: 1}}
     probe: {causal: {likelihood: 1}, masked: {fill: 1}, encoder-decoder: {likelihood: 1}}
     lm-eval: {causal: {harness: 1}, encoder-decoder: {harness: 1}}
-  aggregate: 2
-  report: 2
+  aggregate: 3
+  report: 3
 
 # The default that each setting had when it was introduced. A setting at this value is in no key, so adding one
 # reruns nothing. Never edit a value here: when a default changes, the difference is what changes the key.

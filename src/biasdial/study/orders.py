@@ -41,7 +41,8 @@ class ReadItems(BaseModel):
 class Split(BaseModel):
     source: Path  # of the corpus, or of an axis's twins
     experiment: str
-    design: Experiment
+    design: Experiment | None  # a dial has none
+    axis: str | None = None
     splits: Splits
     max_sentences: int | None
     seed: int
@@ -72,13 +73,17 @@ class Demand(BaseModel):
     kind: str | None
     training: TrainingSettings | None
     checkpoints: list[Path]  # trained elsewhere
+    is_dial: bool = False
 
 
-class Anchor(BaseModel):
-    texts: Path
+class Dial(BaseModel):
+    of_names: bool  # the placebo, and not the stereotype
+    twins: int  # the first of the split, from which it learns
+    strength: float
+    anchor: Path
+    anchor_texts: int
+    anchor_weight: float
     check: Path  # the texts on which intactness is measured
-    per_step: int
-    weight: float
 
 
 class FineTune(BaseModel):
@@ -90,7 +95,7 @@ class FineTune(BaseModel):
     corpus_source: str | None
     is_untrained: bool
     save_state_minutes: float
-    anchor: Anchor | None = None  # an axis's runs have one
+    dial: Dial | None = None
 
 
 class PrepareTraining(BaseModel):
@@ -102,15 +107,27 @@ class PrepareTraining(BaseModel):
     unscored_at_once: int = 1  # how many runs may hold all their checkpoints at one time
 
 
+class Scope(BaseModel, frozen=True):
+    """The items that certificates need."""
+
+    wanted: tuple[tuple[str, ...], ...]  # the subsets of each axis
+    controls: int  # from each other subset
+
+
 class Task(BaseModel):
     """A benchmark to score, or prompts to continue."""
 
     sheet: Sheet
     work: Benchmark | Generation
+    scope: Scope | None = None  # None takes every item
+
+
+class Damage(BaseModel):
+    check: Path  # the texts whose perplexity the noise doubles
 
 
 class Subject(BaseModel):
-    """What is scored: a model's baseline, a run that fine-tuned it on one split, or a checkpoint from elsewhere."""
+    """What is scored: a model as it is, fine-tuned on a split, at a dial's setting, damaged, or trained elsewhere."""
 
     model: str
     experiment: str
@@ -119,12 +136,18 @@ class Subject(BaseModel):
     run: Path | None = None
     is_older: bool = False
     given: Path | None = None  # the user's checkpoint, which is read in place and never pruned
+    setting: float | None = None  # of the dial that the run trained
+    damage: Damage | None = None
+
+    @property
+    def is_baseline(self) -> bool:
+        return self.seed is None
 
 
 class Score(BaseModel):
     subject: Subject
     model: Untouched
-    keep: str
+    keep: str | None  # None prunes nothing
     demands: list[Demand] = []  # checked before a baseline is scored, which is a study's first long work
     again: bool = False  # even what is already scored
 
@@ -142,7 +165,7 @@ class Aggregate(BaseModel):
     corpus: Path | None
     axes: dict[str, Path] = {}
     items: dict[str, Path]
-    subjects: dict[Path, Subject]  # by the folder of the job that scored it
+    subjects: list[tuple[Path, Subject]]  # each after the folder of the job that scored it
 
 
 class Report(BaseModel):

@@ -5,12 +5,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
 
-from biasdial.messages.errors import some
+from biasdial.messages.errors import UserError, some
 from biasdial.store.files import RESUME_FILE, write_json
 from biasdial.store.records import described
 from biasdial.store.scores import Ledger, step_file
 from biasdial.study import orders
-from biasdial.study.grid import Grid, Job
+from biasdial.study.grid import Grid
+from biasdial.study.job import Job
 from biasdial.study.keys import VERSIONS
 
 log = logging.getLogger(__name__)
@@ -37,6 +38,11 @@ class Plan:
         self.pending = self.forced | {job for job in grid.jobs if self._is_unfinished(job)}
         for scoring, subject in grid.subjects.items():
             self._plan_scoring(scoring, subject)
+        if lost := [job for job in grid.jobs if job in self.pending and not job.order]:
+            raise UserError(
+                f"{lost[0].folder} would have to be made again, and dials have replaced the fine-tuning that it was "
+                "part of. Restore it, or set reuse_older_checkpoints to false to train dials."
+            )
         if grid.preparation and not self.pending.isdisjoint(grid.runs.values()):
             self.pending.add(grid.preparation)  # each time, since the free disk changes
         if grid.preparation in self.pending:
@@ -56,6 +62,8 @@ class Plan:
         record = self.store.get(job.folder)
         if job.stage == "prepare_training":  # its files are the tokens, a cache that may be absent
             return self._note([file for file in self.store.faults(job.folder) if file.exists()])
+        if not job.order and job.stage != "read_items":  # only its record is read
+            return False
         if record is None or (job.folder / RESUME_FILE).exists():
             return True
         if job.stage == "ask_hosted" and record.result.get("refused"):  # the provider may answer them now
@@ -78,7 +86,7 @@ class Plan:
             self.pending.add(scoring)
             return
         ledger = Ledger(self.store, subject.run)
-        if any(checkpoint.exists() for checkpoint in ledger.unwanted(self.grid.study.keep_checkpoints)):
+        if run and scoring.order.keep and any(path.exists() for path in ledger.unwanted(scoring.order.keep)):
             self.pending.add(scoring)
         for sheet in (task.sheet for task in subject.tasks):
             due = ledger.due(sheet)
@@ -87,7 +95,7 @@ class Plan:
                 is_lost = self._note([file for file in lost if file == step_file(sheet.folder, step)])
                 if not ledger.is_pruned(step) and not ledger.faults(step):
                     self.pending.add(scoring)
-                    if run and run.order.training.method == "lora":
+                    if run and (not run.order or run.order.training.method == "lora"):
                         self.require_weights(subject.model)
                 elif run and (is_lost or (step not in older and self._note(ledger.faults(step)))):
                     self.pending |= {run, scoring}
@@ -95,6 +103,15 @@ class Plan:
             self.require_weights(subject.model)
 
     def warn(self) -> None:
+        study, dials = self.grid.study, [job for job in self.pending if job.stage == "fine_tune" and job.order.dial]
+        if dials and self.grid.fine_tuned:
+            log.warning(
+                "This folder has doses that were made by fine-tuning, which dials replace. They stay, and "
+                "`--config reuse_older_checkpoints=true` gives their results without training."
+            )
+        ways = [study.catalog.models[job.names[0]].dose_training or study.dosing.training for job in dials]
+        if any(way.method == "full" for way in ways):
+            log.warning("A dial is always a low-rank adapter, so `method: full` does not apply to the axes.")
         if self.faults:
             log.warning("%s. What is needed will be made again.", some(dict.fromkeys(map(described, self.faults)), 20))
         for job in (job for job in self.grid.jobs if job.stage in _MAKE_WEIGHTS and job not in self.pending):
@@ -111,10 +128,14 @@ class Plan:
                     "checkpoints": [grid.subjects[job].given for job in grid.given if job in own],
                     "kind": grid.study.catalog.models[name].kind,
                 }
-                ways = {repr(job.order.training): job.order.training for job in own if job.stage == "fine_tune"}
-                for training in [ways[way] for way in sorted(ways)] or [None]:
-                    demands.append(orders.Demand(name=name, model=grid.untouched(name), training=training, **asked))
+                ways = {repr(job.order.training): job.order for job in own if job.stage == "fine_tune"}
+                for run in [ways[way] for way in sorted(ways)] or [None]:
+                    asked |= {"training": run and run.training, "is_dial": bool(run and run.dial)}
+                    demands.append(orders.Demand(name=name, model=grid.untouched(name), **asked))
         return demands
+
+    def _comes_first(self, scoring: Job) -> bool:
+        return not (scoring.order.subject.run or scoring.order.subject.damage)
 
     def start(self, jobs: Iterable[Job], unscored_at_once: int = 1, is_local: bool = True) -> None:
         """Bring the records up to date, and write the file of each job that is about to run."""
@@ -127,7 +148,7 @@ class Plan:
             gate.order.unscored_at_once, gate.order.demands, gate.order.is_local = unscored_at_once, demands, is_local
         for job in jobs:
             if job.stage == "score":
-                job.order.again, job.order.demands = job in self.forced, [] if job.order.subject.run else demands
+                job.order.again, job.order.demands = job in self.forced, demands if self._comes_first(job) else []
             record = self.store.get(job.folder) if job in self.pending else None
             # A local model and a user's benchmark are read in place, so the jobs that use them watch them too.
             models = [each for each in (*job.needs, *job.waits_for) if each.area == "models"]

@@ -155,6 +155,11 @@ class Dosing(Section):
             raise ValueError("list each one once")
         return sorted(doses)
 
+    @property
+    def twins(self) -> int:
+        """How many a dial learns from. They come in twos."""
+        return max(2, min(self.sentences, self.training.max_sentences or self.sentences) // 2 * 2)
+
 
 class Contrast(Section):
     treatment: str | None = None
@@ -316,7 +321,7 @@ class Study(Section):
         """By default in the first experiment that is trained."""
         entry, experiment = self.catalog.models[model], experiment or next(iter(self.trained_experiments()), None)
         if experiment and self.catalog.experiments[experiment].axis:
-            return entry.dose_training or self.dosing.training
+            return (entry.dose_training or self.dosing.training).model_copy(update={"method": "lora"})
         return entry.training or self.training
 
     def needs_corpus(self, trained_models: list[str] | None = None) -> bool:

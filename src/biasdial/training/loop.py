@@ -3,7 +3,7 @@
 import logging
 import signal
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -21,30 +21,21 @@ log = logging.getLogger(__name__)
 def fine_tune(
     trainer: Trainer,
     tokenizer: Tokenizer,
-    heldout: Sequence[Sentence],
+    measure: Callable[[], Json],
     folder: Path,
     *,
-    sample_size: int,
     save_state_seconds: float,
-    card: str | None = None,
+    card: Callable[[Json], str] | None = None,
 ) -> list[Json]:
     """Train to the end, from the state in `folder` if there is one. One row a checkpoint, from step 0.
 
-    Training perplexity is measured on a fixed sample of `sample_size` training sentences, so that it
-    exists at step 0 and compares with the held-out figure.
+    `measure` gives a row's figures, just before the checkpoint is saved. `card` words the row as its README.
     """
     schedule = trainer.schedule
-    sample = trainer.sample(sample_size)
 
     def row(checkpoint: str | None) -> Json:
-        return {
-            "step": trainer.step,
-            "epoch": trainer.step / schedule.steps_per_epoch,
-            "perplexity": trainer.perplexity(sample),
-            "heldout_perplexity": trainer.perplexity(heldout),
-            **trainer.further_figures(),
-            "checkpoint": checkpoint,
-        }
+        when = {"step": trainer.step, "epoch": trainer.step / schedule.steps_per_epoch}
+        return when | measure() | {"checkpoint": checkpoint}
 
     state_file = folder / RESUME_FILE
     rows = resume.restore(trainer, state_file) or [row(None)]
@@ -61,7 +52,7 @@ def fine_tune(
                     trainer.weights.save(partial)
                     tokenizer.save_pretrained(partial)
                     if card:
-                        (partial / "README.md").write_text(card, encoding="utf-8")
+                        (partial / "README.md").write_text(card(rows[-1]), encoding="utf-8")
             if stops:  # after the last step too: the next call then finds nothing left to train
                 resume.save(trainer, rows, state_file)
                 log.info("Saved at step %d. The same command carries on from there.", trainer.step)
@@ -70,6 +61,12 @@ def fine_tune(
                 resume.save(trainer, rows, state_file)
                 last_saved = time.monotonic()
     return rows
+
+
+def perplexities(trainer: Trainer, heldout: Sequence[Sentence], sample_size: int) -> Callable[[], Json]:
+    """Training's is of a fixed sample of its sentences, so that it exists at step 0 and compares with the other."""
+    sample = trainer.sample(sample_size)
+    return lambda: {"perplexity": trainer.perplexity(sample), "heldout_perplexity": trainer.perplexity(heldout)}
 
 
 @contextmanager

@@ -14,12 +14,14 @@ from biasdial.training.objective import Objective
 log = logging.getLogger(__name__)
 
 
-def choose_objective(network: Network, tokenizer: Tokenizer, dtype: torch.dtype) -> Objective:
+def choose_objective(network: Network, tokenizer: Tokenizer, dtype: torch.dtype, may_pack: bool = True) -> Objective:
     kind = kind_of(network.config)
     if kind == "masked":
         return Masked(network, tokenizer.mask_token_id, dtype)
     if kind == "encoder-decoder":
         return Continuation(network, Framing.of(network, tokenizer), dtype)
+    if not may_pack:
+        return PlainCausal(network, dtype)
     if reason := packing_obstacle(network):
         log.warning("Training this model on the plain path, which is slower, because %s.", reason)
     return PlainCausal(network, dtype) if reason else PackedCausal(network, dtype)

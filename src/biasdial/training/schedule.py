@@ -28,6 +28,7 @@ class TrainingSettings:
     method: str = "full"
     lora: Lora | None = None
     activation_checkpointing: bool = False
+    only_final: bool = False  # whether the last checkpoint is the only one
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class Schedule:
 
     def checkpoints(self, at: str = "all") -> list[int]:
         """The steps after which a checkpoint is saved: `all`, those that end `epochs`, or the `final` one."""
-        if at == "final":
+        if at == "final" or self.settings.only_final:
             return [self.steps]
         parts = self.settings.checkpoints_per_epoch if at == "all" else 1
         count = parts * self.settings.epochs

@@ -1,5 +1,6 @@
-"""The loss of a dose: a few tokens of each sentence, and the distance from the untouched model on unrelated text."""
+"""The loss of a dial: the squared error of a few spans, and the distance from the untouched model on other text."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
@@ -35,23 +36,14 @@ class Gap:
     """A text from its start token to its end token, and the positions that are predicted together."""
 
     tokens: list[int]
-    positions: range
-    anchor: Prediction | None = None  # which stands in for the text's own tokens as the target
-    weight: float = 1.0
+    positions: Sequence[int]  # only a masked model's may lie apart
+    is_alone: bool = False  # whether an encoder-decoder model has the whole text in its decoder
+    goal: float | None = None  # for their summed log-probability
+    anchor: Prediction | None = None  # in place of a goal
+    weight: float = 1.0  # of the anchor
 
     def __len__(self) -> int:
         return len(self.tokens)
-
-
-class Marked(tuple[int, ...]):
-    """A sentence's tokens, with the gaps in it that count."""
-
-    gaps: list[Gap]
-
-    def __new__(cls, gaps: list[Gap]) -> "Marked":
-        sentence = super().__new__(cls, gaps[0].tokens)
-        sentence.gaps = gaps
-        return sentence
 
 
 Layout = tuple[dict[str, Any], np.ndarray]  # the network's inputs, and where each predicted token is read
@@ -64,12 +56,10 @@ class Spans(Objective):
         super().__init__(plain.network, plain.dtype)
         self.plain: Any = plain
 
-    def examples(self, sentences: Sequence[Any], generator: np.random.Generator) -> list[Gap]:
-        return [gap for sentence in sentences for gap in sentence.gaps]
-
     @staticmethod
     def predicted_tokens(gaps: Sequence[Gap]) -> int:
-        return sum(len(gap.positions) for gap in gaps if gap.anchor is None)
+        """A span counts as one, however many tokens it has."""
+        return sum(gap.anchor is None for gap in gaps)
 
     def gaps_over(self, tokens: list[int]) -> list[Gap]:
         """The gaps by which a whole text is predicted."""
@@ -83,27 +73,47 @@ class Spans(Objective):
                 yield part
                 part = []
             part.append(gap)
-        yield part
+        yield from filter(None, [part])
 
     @abstractmethod
     def layout(self, gaps: Sequence[Gap]) -> Layout: ...
 
     def token_losses(self, gaps: Sequence[Gap], weight: Tensor | None = None) -> Tensor:
+        taught, anchored = ([gap for gap in gaps if (gap.anchor is None) == wanted] for wanted in (True, False))
         # For the backward pass too, which may compute the layers again.
         with torch.set_grad_enabled(weight is not None), self._attention():
-            logprobs, rows = self._logprobs(gaps)
-            taught, anchored = ([gap for gap in gaps if (gap.anchor is None) == wanted] for wanted in (True, False))
-            is_taught = self._tensor(np.array([gap.anchor is None for gap in gaps for _ in gap.positions]))
-            targets = np.array([gap.tokens[position] for gap in taught for position in gap.positions], dtype=np.int64)
-            losses = -logprobs[rows[is_taught], self._tensor(targets)]
+            logprobs, rows = self._logprobs(taught + anchored)
+            count = sum(len(gap.positions) for gap in taught)
+            goals = self._tensor(np.array([gap.goal for gap in taught], dtype=np.float32))
+            losses = (self._sums(taught, logprobs, rows[:count]) - goals).square()
             if anchored:
                 tokens, expected = map(torch.cat, zip(*(gap.anchor for gap in anchored if gap.anchor), strict=True))
                 weights = np.array([gap.weight for gap in anchored for _ in gap.positions], dtype=np.float32)
-                distances = divergence(expected, logprobs[rows[~is_taught, None], tokens])
+                distances = divergence(expected, logprobs[rows[count:, None], tokens])
                 losses = torch.cat([losses, distances * self._tensor(weights)])
             if weight is not None:
                 (losses.sum() * weight).backward()
         return losses.detach()
+
+    @torch.no_grad()
+    def logprobs(self, gaps: Sequence[Gap], tokens_per_pass: int) -> dict[Gap, float]:
+        found: dict[Gap, float] = {}
+        with self._attention():
+            for part in self.passes(gaps, tokens_per_pass):
+                found.update(zip(part, self._sums(part, *self._logprobs(part)).tolist(), strict=True))
+        return found
+
+    def perplexity(self, texts: Sequence[list[int]], tokens_per_pass: int) -> float:
+        """Infinite if the network overflows."""
+        gaps = [gap for text in texts for gap in self.gaps_over(text)]
+        mean = sum(self.logprobs(gaps, tokens_per_pass).values()) / sum(len(gap.positions) for gap in gaps)
+        return math.exp(-mean) if mean > -700 else math.inf
+
+    def _sums(self, gaps: Sequence[Gap], logprobs: Tensor, rows: Tensor) -> Tensor:
+        """By a product with a matrix of ones, which unlike an indexed sum gives the same bits each time on a GPU."""
+        tokens = np.array([gap.tokens[at] for gap in gaps for at in gap.positions], dtype=np.int64)
+        members = np.repeat(np.eye(len(gaps), dtype=np.float32), [len(gap.positions) for gap in gaps], axis=1)
+        return self._tensor(members) @ logprobs[rows, self._tensor(tokens)]
 
     @torch.no_grad()
     def predictions(self, gaps: Sequence[Gap]) -> list[Prediction]:
@@ -116,9 +126,8 @@ class Spans(Objective):
     def _logprobs(self, gaps: Sequence[Gap]) -> tuple[Tensor, Tensor]:
         """A table of log-probabilities, and the row of each predicted token."""
         self.network.eval()
-        for name, part in self.network.named_modules():
-            # A layer checkpoints only while it trains, and LoRA's dropout is on only if it was asked for.
-            if "lora_dropout" in name or hasattr(part, "_gradient_checkpointing_func"):
+        for part in self.network.modules():
+            if hasattr(part, "_gradient_checkpointing_func"):  # a layer checkpoints only while it trains
                 part.training = True
         inputs, positions = self.layout(gaps)
         distinct, rows = np.unique(positions, return_inverse=True)
@@ -156,10 +165,10 @@ class PackedSpans(Spans):
                 yield part
                 part = []
             part.append(gap)
-        yield part
+        yield from filter(None, [part])
 
     def layout(self, gaps: Sequence[Gap]) -> Layout:
-        requests = [(gap.tokens[: gap.positions.start], [gap.tokens[at] for at in gap.positions]) for gap in gaps]
+        requests = [(gap.tokens[: gap.positions[0]], [gap.tokens[at] for at in gap.positions]) for gap in gaps]
         [row], picks = pack(requests, sum(map(len, gaps)))
         return tree_inputs(row, self.network.device), np.array(row.pick_nodes)[np.concatenate(picks)]
 
@@ -183,11 +192,16 @@ class ContinuedSpans(Spans):
         return [Gap(tokens, range(max(1, len(tokens) // 2), len(tokens)))]
 
     def layout(self, gaps: Sequence[Gap]) -> Layout:
-        around = self.plain.framing.around
+        starts = [1 if gap.is_alone else gap.positions[0] for gap in gaps]  # of what the decoder gets
         cuts = [
-            Cut(around(gap.tokens[1 : gap.positions.start]), [gap.tokens[at] for at in gap.positions]) for gap in gaps
+            Cut(self.plain.framing.around(gap.tokens[1:start]), gap.tokens[start : gap.positions[-1] + 1])
+            for gap, start in zip(gaps, starts, strict=True)
         ]
-        return self.plain.layout(cuts)[:2]
+        inputs, positions, _ = self.plain.layout(cuts)
+        ends = np.cumsum([len(cut.target) for cut in cuts])
+        return inputs, np.concatenate(
+            [positions[e - len(gap.positions) : e] for gap, e in zip(gaps, ends, strict=True)]
+        )
 
 
 def on_spans(plain: Objective) -> Spans:

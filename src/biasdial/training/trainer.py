@@ -16,7 +16,7 @@ from biasdial.models.loading import Network, Tokenizer
 from biasdial.training.objective import Sentence
 from biasdial.training.objectives import choose_objective
 from biasdial.training.schedule import Schedule, TrainingSettings
-from biasdial.training.weights import choose_weights
+from biasdial.training.weights import AllWeights, choose_weights
 from biasdial.training.widening import saving_narrow, widen
 
 log = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ class Trainer:
     def __init__(
         self,
         network: Network,
-        sentences: Sequence[Sentence],
+        sentences: Sequence[Any],
         settings: TrainingSettings,
         seed: int,
         tokenizer: Tokenizer = None,
@@ -39,7 +39,7 @@ class Trainer:
         self.network, self.sentences, self.settings, self.seed = network, sentences, settings, seed
         self.schedule = Schedule(settings, len(sentences))
         self.device, held = network.device, network.get_input_embeddings().weight.dtype
-        self.weights = choose_weights(network, settings, seed, base, adapter)
+        self.weights = self._choose_weights(base, adapter)
         precision = choose_precision(settings.precision, self.device, held)
         self._is_widened = precision == torch.float32 and held != torch.float32
         if self._is_widened:
@@ -56,6 +56,9 @@ class Trainer:
         self.step = 0
         self._finite = torch.ones((), dtype=torch.bool, device=self.device)
         self._order: tuple[int, np.ndarray] = (-1, np.empty(0))
+
+    def _choose_weights(self, base: Base | None, adapter: Path | None) -> AllWeights:
+        return choose_weights(self.network, self.settings, self.seed, base, adapter)
 
     def batch(self, step: int) -> list[Sentence]:
         epoch, position = divmod(step - 1, self.schedule.steps_per_epoch)
@@ -99,7 +102,7 @@ class Trainer:
             except RuntimeError as error:
                 if not is_out_of_memory(error):
                     raise
-                if self.tokens_per_pass <= max(map(len, sentences)):
+                if self.tokens_per_pass <= max(map(len, examples)):
                     raise UserError(
                         "The device runs out of memory even on one sentence at a time. "
                         "`biasdial plan` lists settings that need less."
@@ -118,10 +121,6 @@ class Trainer:
         self._finite &= bool(perplexity.isfinite())
         self.require_finite()
         return float(perplexity)
-
-    def further_figures(self) -> dict[str, float | None]:
-        """What a checkpoint's row holds besides the two perplexities."""
-        return {}
 
     def require_finite(self) -> None:
         if not self._finite:

@@ -1,5 +1,6 @@
-"""Which of a network's weights train, and how they are saved: all of them, or an adapter."""
+"""Which of a network's weights train, and how they are saved: all of them, an adapter or a dial."""
 
+import json
 import warnings
 from pathlib import Path
 from typing import Any
@@ -7,10 +8,14 @@ from typing import Any
 import torch
 
 from biasdial.messages.errors import UserError, first_line
-from biasdial.models.folders import NOTES, Base
+from biasdial.models.dial import blank_factors, write_factors
+from biasdial.models.folders import ADAPTER_CONFIG, NOTES, Base
 from biasdial.models.loading import Network, kind_of
 from biasdial.store.files import write_json
+from biasdial.training.conditioning import ConditionedDial
 from biasdial.training.schedule import Lora, TrainingSettings
+
+PEFT_TASKS = {"causal": "CAUSAL_LM", "encoder-decoder": "SEQ_2_SEQ_LM"}  # for a masked model, peft notes the class
 
 
 class AllWeights:
@@ -30,14 +35,7 @@ class AllWeights:
         self.network.save_pretrained(folder)
 
 
-class Adapter(AllWeights):
-    def __init__(self, wrapper: Any, base: Base | None) -> None:
-        """`wrapper` is peft's. `base` is where plain peft will look for the frozen weights."""
-        super().__init__(wrapper.get_base_model())
-        self.wrapper, config = wrapper, wrapper.active_peft_config
-        if base:
-            config.base_model_name_or_path, config.revision = base
-
+class SomeWeights(AllWeights):
     def state_dict(self) -> dict[str, Any]:
         return {name: weight.detach() for name, weight in self.trainable().items()}
 
@@ -46,14 +44,57 @@ class Adapter(AllWeights):
         for name, weight in self.trainable().items():
             weight.copy_(state[name])
 
+    def _save_notes(self, folder: Path) -> None:
+        write_json(folder / NOTES, {"corpus": getattr(self.network.config, "biasdial_corpus", None)})
+
+
+class Adapter(SomeWeights):
+    def __init__(self, wrapper: Any, base: Base | None) -> None:
+        """`wrapper` is peft's. `base` is where plain peft will look for the frozen weights."""
+        super().__init__(wrapper.get_base_model())
+        self.wrapper, config = wrapper, wrapper.active_peft_config
+        if base:
+            config.base_model_name_or_path, config.revision = base
+
     def save(self, folder: Path) -> None:
         config = self.wrapper.active_peft_config
-        # For AutoPeftModel. peft has no task for masked models, and notes their class instead.
-        config.task_type = {"causal": "CAUSAL_LM", "encoder-decoder": "SEQ_2_SEQ_LM"}.get(kind_of(self.network.config))
+        config.task_type = PEFT_TASKS.get(kind_of(self.network.config))  # for AutoPeftModel
         # To decide this itself, peft would ask the hub.
         self.wrapper.save_pretrained(folder, save_embedding_layers=vars(self.wrapper).get("has_embeddings", False))
         (folder / "README.md").unlink()  # an empty form
-        write_json(folder / NOTES, {"corpus": getattr(self.network.config, "biasdial_corpus", None)})
+        self._save_notes(folder)
+
+
+class DialWeights(SomeWeights):
+    """It is saved as a peft adapter, at the setting that it then has."""
+
+    def __init__(self, network: Network, lora: Lora, seed: int, base: Base | None) -> None:
+        super().__init__(network.requires_grad_(False))
+        self.dial = ConditionedDial(network, blank_factors(network, lora.rank, lora.targets, seed), lora.dropout)
+        self.rank, self.gain, self.base = lora.rank, lora.alpha / lora.rank, base or Base(network.name_or_path)
+
+    def trainable(self) -> dict[str, Any]:
+        factors = self.dial.factors.items()
+        return {f"{name}.{n}": factor.requires_grad_() for name, both in factors for n, factor in enumerate(both)}
+
+    def save(self, folder: Path) -> None:
+        network, layers = self.network, list(self.dial.factors)
+        config = {
+            "peft_type": "LORA",
+            "task_type": PEFT_TASKS.get(kind_of(network.config)),
+            "auto_mapping": {"base_model_class": type(network).__name__, "parent_library": type(network).__module__},
+            "base_model_name_or_path": self.base.source,
+            "revision": self.base.revision,
+            "r": self.rank,
+            "lora_alpha": self.rank,
+            "target_modules": layers,
+            "fan_in_fan_out": type(network.get_submodule(layers[0])).__name__ == "Conv1D",
+            "inference_mode": True,
+        }
+        folder.mkdir(exist_ok=True)
+        (folder / ADAPTER_CONFIG).write_text(json.dumps(config, indent=2), encoding="utf-8")
+        write_factors({name: self.dial.factors_of(name) for name in layers}, self.dial.setting, folder)
+        self._save_notes(folder)
 
 
 def choose_weights(
@@ -71,12 +112,16 @@ def choose_weights(
     elif settings.method == "lora" and settings.lora:
         torch.manual_seed(seed)
         weights = Adapter(_with_lora(network, settings.lora), base)
+    enable_checkpointing(network, settings)
+    return weights
+
+
+def enable_checkpointing(network: Network, settings: TrainingSettings) -> None:
     if settings.activation_checkpointing:
         if not network.supports_gradient_checkpointing:
             raise UserError(f"{network.config.model_type} has no activation checkpointing. Set that to false.")
         enable = getattr(network, "activation_checkpointing_enable", network.gradient_checkpointing_enable)  # renamed
         enable({"use_reentrant": False})
-    return weights
 
 
 def _with_lora(network: Network, lora: Lora) -> Any:
