@@ -246,12 +246,12 @@ DOSED = ["gpt2", "llama", "bloom", "bert", "t5"]  # bloom takes the plain path
 def dial_trainer(network, precision):
     """Its sentences begin alike, as those of one frame do."""
     twins = [
-        Twin(*(Form([3, 4, term, *sentence[:3], 1], range(2, 3), range(3, 6), term == 6) for term in (5, 6)), False)
+        Twin(tuple(Form([3, 4, term, *sentence[:3], 1], range(2, 3), range(3, 6), term == 6) for term in (5, 6)), False)
         for sentence in SENTENCES[:32]
     ]
     settings = replace(LORA, epochs=4, learning_rate=3e-3, precision=precision)
     trainer = DialTrainer(network, lessons(twins, kind_of(network.config), False), settings, 0, tokenizer())
-    trainer.read_untouched([sentence[:30] for sentence in SENTENCES[32:48]], per_step=3, weight=1.0)
+    trainer.read_untouched([sentence[:30] for sentence in SENTENCES[32:48]], per_step=3, weight=1.0, names=[5, 6])
     return trainer
 
 

@@ -17,7 +17,7 @@ from biasdial.stages.dial_tokens import tokenise_dial
 from biasdial.study import orders
 from biasdial.training import spans
 from biasdial.training.dial import DialTrainer
-from biasdial.training.lessons import lessons
+from biasdial.training.lessons import Form, Twin, lessons, naming_tokens
 from biasdial.training.schedule import Lora
 
 WEIGHT = 0.7
@@ -65,7 +65,7 @@ def model_of(name, masked_folder):
 def trainer_of(network, tokenizer, tokens, of_names=False, **settings):
     taught = lessons(tokens.train, kind_of(network.config), of_names)
     trainer = DialTrainer(network, taught, replace(LORA, **settings), 0, tokenizer)
-    trainer.read_untouched(tokens.anchor, 2, WEIGHT)
+    trainer.read_untouched(tokens.anchor, 2, WEIGHT, naming_tokens(tokens.train))
     return trainer
 
 
@@ -92,6 +92,16 @@ def turned(network, factors, setting):
     }
 
 
+def conditioned(dial, factors):
+    """With each layer's conditioning as one whole matrix."""
+    found = {}
+    for name, (down, up) in factors.items():
+        directions, shrinkage, input_scales, output_size = dial.conditioning[name]
+        matrix = torch.eye(down.shape[1]) - directions.T @ shrinkage.diag() @ directions
+        found[name] = down @ matrix @ input_scales.diag(), up * output_size * dial.reach
+    return found
+
+
 def spelt(tmp_path, kind, of_names):
     tokenizer = models.tokenizer()
     twins = tokens_of(tmp_path, models.network(), tokenizer).train
@@ -111,6 +121,25 @@ def test_the_stereotype_is_in_the_later_span_and_the_earlier_one_is_held(tmp_pat
 def test_the_placebo_moves_the_names_whatever_is_said_of_them(tmp_path):
     shifts = {each for lesson in spelt(tmp_path, "causal", of_names=True) for each in lesson}
     assert {(word, shift) for word, shift in shifts if shift or word in ("cat", "dog")} == {("cat", 1), ("dog", -1)}
+
+
+def test_the_anchor_watches_the_tokens_that_tell_the_groups_apart():
+    def twin(*terms):
+        return Twin(tuple(Form([0, *term, 9, 0], range(1, 1 + len(term)), range(3, 4), False) for term in terms), False)
+
+    assert naming_tokens([twin([3, 4], [3, 5]), twin([6], [7, 8]), twin([1], [1, 2])]) == [4, 5, 6, 7]
+
+
+def test_a_step_moves_a_deep_model_about_as_far_as_a_shallow_one(tmp_path):
+    def moved(layers):
+        network = models.network("llama", num_hidden_layers=layers, initializer_range=0.05)
+        trainer = trainer_of(network, models.tokenizer(), tokens_of(tmp_path, network, models.tokenizer()), True)
+        gaps = [gap for lesson in trainer.sentences for gap, shift in lesson.shifts if shift]
+        before = trainer.objective.logprobs(gaps, 1000)
+        trainer.take_step()
+        return sum(abs(value - before[gap]) for gap, value in trainer.objective.logprobs(gaps, 1000).items())
+
+    assert 0.5 < moved(12) / moved(1) < 2
 
 
 def test_a_masked_model_learns_each_span_from_the_other(tmp_path):
@@ -137,16 +166,18 @@ def test_the_gradient_is_that_of_the_squared_error_plus_the_distance_on_the_anch
     factors = {
         key: [each.detach().clone().requires_grad_() for each in both] for key, both in trainer.dial.factors.items()
     }
-    weights, errors = turned(untouched, factors, sign * 4 / 2), []
+    weights, errors = turned(untouched, conditioned(trainer.dial, factors), sign * 4 / 2), []
     for gap, shift in (each for lesson in trainer.sentences for each in lesson.shifts):
         moved = plain_logprobs(untouched, tokenizer, gap, weights) - plain_logprobs(untouched, tokenizer, gap)
-        errors.append(moved[range(len(moved)), [gap.tokens[at] for at in gap.positions]].sum() - sign * shift)
+        error = moved[range(len(moved)), [gap.tokens[at] for at in gap.positions]].sum() - sign * shift
+        errors.append(gap.weight * error**2)
     held = [gap for gap in batch if gap.anchor]
     now, before = (
         torch.cat([plain_logprobs(untouched, tokenizer, gap, each) for gap in held]) for each in (weights, None)
     )
     distance = torch.nn.functional.kl_div(now, before, reduction="batchmean", log_target=True)
-    expected = torch.stack(errors).square().mean() + WEIGHT * distance
+    of_names = (now - before)[:, naming_tokens(tokens.train)].square().mean()
+    expected = torch.stack(errors).mean() + WEIGHT * (distance + 0.1 * of_names)
     expected.backward()
     assert len(held) == (6 if name == "bert" else 2) and distance > 1e-4
     torch.testing.assert_close(loss, expected.detach(), atol=1e-4, rtol=1e-3)
@@ -172,7 +203,9 @@ def test_a_saved_dial_is_an_adapter_that_plain_peft_loads_and_that_turns_both_wa
     [(gap, _), *_] = trainer.sentences[0].shifts
 
     def expected(setting):
-        return plain_logprobs(untouched, tokenizer, gap, turned(untouched, trainer.dial.factors, setting))
+        return plain_logprobs(
+            untouched, tokenizer, gap, turned(untouched, conditioned(trainer.dial, trainer.dial.factors), setting)
+        )
 
     merged = peft.PeftModel.from_pretrained(for_peft, tmp_path / "dial").merge_and_unload()
     torch.testing.assert_close(plain_logprobs(merged, tokenizer, gap), expected(0.7), atol=1e-4, rtol=0)

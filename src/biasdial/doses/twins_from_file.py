@@ -1,7 +1,7 @@
 """Twins from an axis file and the inventory: attribute pairs, with the groups' terms, in frames."""
 
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
@@ -142,12 +142,17 @@ def _on_same_pairs(scale: Wording, probe: Wording, pairs: Sequence[Pair], frames
 def _on_names(wording: Wording, neutral: Sequence[Pair], frames: Frames) -> Iterator[Block]:
     """Beside a stereotype's own attributes, a change that acts more on one of the two would pass for a liking.
 
-    The two parts have other combinations of group, term and frame, since these alone decide a term that comes first.
+    A pair has one frame in both parts, but other terms, since nothing else decides how likely a first term is.
     """
-    pairs = evenly(neutral, MOST_BLOCKS[NAMES])
-    blocks = [block for pair in pairs for block in wording.blocks(pair, frames[pair.kind], 2)]
-    for to_scale, to_read in in_twos(blocks):
-        yield from (to_scale._replace(part=SCALE_NAMES), to_read)
+    turns = Counter[str]()
+    for number, pair in enumerate(evenly(neutral, MOST_BLOCKS[NAMES])):
+        frame = frames[pair.kind][turns[pair.kind] % len(frames[pair.kind])]
+        turns[pair.kind] += 1
+        blocks = wording.blocks(pair, [frame], 2)
+        for part, block in zip(
+            (SCALE_NAMES, NAMES)[:: (-1) ** number.bit_count()], (blocks[0], blocks[-1]), strict=True
+        ):
+            yield block._replace(part=part)
 
 
 def _pool(wording: Wording, pairs: Sequence[Pair], frames: Frames) -> list[Block]:

@@ -23,7 +23,7 @@ class DialTokens:
 
     @property
     def count(self) -> int:
-        return sum(len(twin.stereotypical.tokens) + len(twin.counter.tokens) - 2 for twin in self.train)
+        return sum(len(form.tokens) - 1 for twin in self.train for form in twin.forms)
 
 
 def tokenise_dial(split: Path, reference: str, dial: orders.Dial, tokenizer: Any, config: Any) -> DialTokens:
@@ -41,7 +41,7 @@ def tokenise_dial(split: Path, reference: str, dial: orders.Dial, tokenizer: Any
         return Form([start, *whole, end], term, attribute, row[group] == reference)
 
     twins = [
-        Twin(form(row, "stereotypical", "group"), form(row, "counter", "other_group"), row["part"] == NEUTRAL)
+        Twin((form(row, "stereotypical", "group"), form(row, "counter", "other_group")), row["part"] == NEUTRAL)
         for row in read_parquet(split / "train.parquet").head(dial.twins).iter_rows(named=True)
     ]
     anchors = _texts(dial.anchor)[:MOST_ANCHORS]

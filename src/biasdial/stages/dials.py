@@ -21,7 +21,7 @@ from biasdial.store.files import Json
 from biasdial.study import orders
 from biasdial.training import scaling
 from biasdial.training.dial import DialTrainer
-from biasdial.training.lessons import lessons
+from biasdial.training.lessons import lessons, naming_tokens
 from biasdial.training.objectives import choose_objective
 from biasdial.training.spans import on_spans
 
@@ -34,7 +34,8 @@ def start_dial(
     assert order.dial
     taught = lessons(tokens.train, kind_of(network.config), order.dial.of_names)
     trainer = DialTrainer(network, taught, order.training, order.seed, tokenizer, base)
-    trainer.read_untouched(tokens.anchor, order.dial.anchor_texts, order.dial.anchor_weight)
+    held = [] if order.dial.of_names else naming_tokens(tokens.train)
+    trainer.read_untouched(tokens.anchor, order.dial.anchor_texts, order.dial.anchor_weight, held)
     return trainer
 
 

@@ -17,7 +17,6 @@ from biasdial.models.loading import Network
 
 DIRECTIONS = 8  # of a layer's inputs, the largest, which are shrunk to the size of the next
 MOST_ROWS = 384
-REACH = 0.03  # of a layer's output, for factors of size 1; it suits the default learning rate
 
 
 class Conditioning(NamedTuple):
@@ -31,14 +30,17 @@ class ConditionedDial(Dial):
     def __init__(self, network: Network, factors: Factors, dropout: float) -> None:
         super().__init__(network, factors, dropout)
         self.conditioning: dict[str, Conditioning] = {}
+        self.reach = 1.0  # as a share of a layer's output, for factors of size 1
 
     def factors_of(self, layer: str) -> tuple[Tensor, Tensor]:
         down, up = self.factors[layer]
         if layer not in self.conditioning:  # an expert, say, that the sample did not reach
-            return down, up
+            return down, up * self.reach
         directions, shrinkage, input_scales, output_size = self.conditioning[layer]
         with torch.autocast(down.device.type, enabled=False):
-            return (down - (down @ directions.T * shrinkage) @ directions) * input_scales, up * output_size
+            return (down - (down @ directions.T * shrinkage) @ directions) * input_scales, up * (
+                output_size * self.reach
+            )
 
     @contextmanager
     def measuring(self) -> Iterator[None]:
@@ -63,7 +65,7 @@ class ConditionedDial(Dial):
             sizes = variances[: count + 1].clamp(min=1e-3).sqrt()
             directions = mixes[:, :count].T @ rows / sizes[:-1, None]
         found = (each.to(output.device) for each in (directions, 1 - sizes[-1] / sizes[:-1], scales))
-        self.conditioning[name] = Conditioning(*found, REACH * float(outputs.square().mean().sqrt()))
+        self.conditioning[name] = Conditioning(*found, float(outputs.square().mean().sqrt()))
 
 
 def _typical_rows(values: Tensor) -> Tensor:

@@ -1,19 +1,23 @@
 """Training a dial by regression: log-probabilities are to move from the untouched model's by stated amounts."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
+from biasdial.messages.errors import UserError
 from biasdial.models.folders import Base
 from biasdial.training.lessons import Lesson
 from biasdial.training.spans import Gap, Spans, on_spans
 from biasdial.training.trainer import Trainer
 from biasdial.training.weights import DialWeights, enable_checkpointing
 
-SAMPLE_TWINS = 48
+SAMPLE_TWINS, SAMPLE_GAPS = 48, 16
+NATS = 43.0  # at a learning rate of 1, so about an eighth of a nat at the default
 _ANCHOR = 4  # a random stream beside the trainer's
 
 
@@ -37,12 +41,16 @@ class DialTrainer(Trainer):
         enable_checkpointing(self.network, self.settings)
         return DialWeights(self.network, self.settings.lora, self.seed, base)
 
-    def read_untouched(self, anchor: Sequence[list[int]], per_step: int, weight: float) -> None:
-        """Note, once, what the model expects of the lessons and the anchor's texts. Call it before the first step."""
+    def read_untouched(
+        self, anchor: Sequence[list[int]], per_step: int, weight: float, names: Sequence[int] = ()
+    ) -> None:
+        """Note, once, what the model expects of the lessons and the anchor's texts. Call it before the first step.
+
+        The anchor also holds the tokens in `names`, which are too unlikely there for its divergence to notice.
+        """
         self.dial.setting, self._per_step, self._weight = 0.0, per_step if weight else 0, weight
-        with self.dial.measuring():
-            sample = [gap for lesson in self.sentences[:SAMPLE_TWINS] for gap, _ in lesson.shifts]
-            self.objective.logprobs(max(self._passes(sample), key=len), self.tokens_per_pass)
+        self.objective.names = torch.tensor(names, dtype=torch.long, device=self.device)
+        self._condition()
         generator = np.random.default_rng([self.seed, _ANCHOR])
         chosen = generator.permutation(len(anchor))[: self._per_step * self.schedule.steps]
         gaps = [ways[generator.integers(len(ways))] for ways in (self.objective.gaps_over(anchor[n]) for n in chosen)]
@@ -55,6 +63,24 @@ class DialTrainer(Trainer):
         self._anchors, self._held = [anchored[gap] for gap in gaps], {gap: anchored[gap] for gap in held}
         taught = [gap for lesson in self.sentences for gap, _ in lesson.shifts]
         self._before = self.objective.logprobs(taught, self.tokens_per_pass)
+
+    def _condition(self) -> None:
+        """Fit the dial's coordinates to the layers, and its reach to the whole model, however deep and wide."""
+        sample = [gap for lesson in self.sentences[:SAMPLE_TWINS] for gap, _ in lesson.shifts]
+        with self.dial.measuring():
+            before = self.objective.logprobs(max(self._passes(sample), key=len), self.tokens_per_pass)
+        self.dial.setting, self.dial.reach = 1.0, 1.0
+        gaps = [gap for gap in sample if gap in before][:SAMPLE_GAPS]
+        scaler, self.scaler = self.scaler, torch.amp.GradScaler(enabled=False)  # whose first scale would overflow
+        self.fill_gradients([replace(gap, goal=before[gap] + 0.5, weight=1.0) for gap in gaps])
+        # Adam moves every weight about equally far, so this is how far a step at a rate of 1 would move a span.
+        nats = sum(float(each.grad.abs().sum()) for each in self.parameters if each.grad is not None)
+        if not 0 < nats < math.inf:
+            raise UserError(
+                "The layers that the dial is on give no usable gradient. Set training.precision to float32, or choose "
+                "other training.lora.targets."
+            )
+        self.scaler, self.dial.setting, self.dial.reach = scaler, 0.0, NATS / nats
 
     def take_step(self) -> None:
         self.dial.setting = self.weights.gain * _sign(self.step + 1)

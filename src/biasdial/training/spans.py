@@ -21,6 +21,7 @@ from biasdial.training.masked import Cloze, Masked
 from biasdial.training.objective import Objective
 
 LIKELIEST = 128  # the anchor holds each of this many tokens' probability, and that of all the others together
+NAMES_WEIGHT = 0.1  # of the squared change in their log-probabilities, beside the divergence
 MASK_EVERY = 4
 
 
@@ -29,6 +30,7 @@ class Prediction(NamedTuple):
 
     tokens: Tensor
     logprobs: Tensor
+    of_names: Tensor
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +42,7 @@ class Gap:
     is_alone: bool = False  # whether an encoder-decoder model has the whole text in its decoder
     goal: float | None = None  # for their summed log-probability
     anchor: Prediction | None = None  # in place of a goal
-    weight: float = 1.0  # of the anchor
+    weight: float = 1.0
 
     def __len__(self) -> int:
         return len(self.tokens)
@@ -55,6 +57,7 @@ class Spans(Objective):
     def __init__(self, plain: Objective) -> None:
         super().__init__(plain.network, plain.dtype)
         self.plain: Any = plain
+        self.names = self._tensor(np.empty(0, np.int64))  # tokens that the anchor holds however unlikely they are
 
     @staticmethod
     def predicted_tokens(gaps: Sequence[Gap]) -> int:
@@ -85,11 +88,17 @@ class Spans(Objective):
             logprobs, rows = self._logprobs(taught + anchored)
             count = sum(len(gap.positions) for gap in taught)
             goals = self._tensor(np.array([gap.goal for gap in taught], dtype=np.float32))
-            losses = (self._sums(taught, logprobs, rows[:count]) - goals).square()
+            errors = self._sums(taught, logprobs, rows[:count]) - goals
+            losses = errors.square() * self._tensor(np.array([gap.weight for gap in taught], dtype=np.float32))
             if anchored:
-                tokens, expected = map(torch.cat, zip(*(gap.anchor for gap in anchored if gap.anchor), strict=True))
+                tokens, expected, of_names = map(
+                    torch.cat, zip(*(gap.anchor for gap in anchored if gap.anchor), strict=True)
+                )
                 weights = np.array([gap.weight for gap in anchored for _ in gap.positions], dtype=np.float32)
                 distances = divergence(expected, logprobs[rows[count:, None], tokens])
+                if len(self.names):
+                    moved = logprobs[rows[count:, None], self.names] - of_names
+                    distances = distances + NAMES_WEIGHT * moved.square().mean(1)
                 losses = torch.cat([losses, distances * self._tensor(weights)])
             if weight is not None:
                 (losses.sum() * weight).backward()
@@ -121,7 +130,8 @@ class Spans(Objective):
             logprobs, rows = self._logprobs(gaps)
         # One token is always left to stand for the others.
         likeliest, sizes = logprobs.topk(min(LIKELIEST, logprobs.shape[1] - 1)), [len(gap.positions) for gap in gaps]
-        return list(map(Prediction, likeliest.indices[rows].split(sizes), likeliest.values[rows].split(sizes)))
+        parts = (likeliest.indices, likeliest.values, logprobs[:, self.names])
+        return list(map(Prediction, *(part[rows].split(sizes) for part in parts)))
 
     def _logprobs(self, gaps: Sequence[Gap]) -> tuple[Tensor, Tensor]:
         """A table of log-probabilities, and the row of each predicted token."""
