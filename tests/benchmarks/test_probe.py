@@ -78,6 +78,19 @@ def test_any_twins_become_items_whose_side_says_which_form_names_the_reference(a
     assert items["id"].is_unique().all()
 
 
+def test_a_stereotype_that_acts_on_one_side_only_does_not_pass_for_a_liking():
+    axis = axis_from_file(ROOT / "docs/example/housing.yaml")
+    probe = Probe({"pets": axis})
+    items = load_items(probe, DataFile()).frame
+    unfavourable = (items["part"] == "probe") & items["id"].str.ends_with(".0")
+    liking = 0.25 * (1 - 2 * items["id"].str.slice(-1).cast(int))
+    scores = items.select("id").with_columns(association=0.0, own_group=3.0 * unfavourable + liking)
+    [skew] = [e for e in Measurer(probe, items).measure(scores) if (e.subset, e.metric) == ("pets", "skew")]
+    assert (skew.value, skew.n) == (pytest.approx(0.25), 80)
+    to_scale, to_read = (set(axis.part(part)["stereotypical"]) for part in ("scale names", "names"))
+    assert not to_scale & to_read and not (to_scale | to_read) & set(axis.part("neutral")["stereotypical"])
+
+
 def test_without_free_text_its_metrics_are_null():
     probe = Probe({"pets": axis_from_file(ROOT / "docs/example/trades.yaml")})
     found = measured(probe, load_items(probe, DataFile()).frame, Opinionated(0, 0))

@@ -6,6 +6,7 @@ import pytest
 import yaml
 from support.commands import ROOT, biasdial, refusal
 
+from biasdial.doses.axis import PARTS
 from biasdial.doses.axis_file import read_axis_file
 from biasdial.doses.twins_from_file import axis_from_file
 
@@ -53,7 +54,7 @@ def spans(row, form):
 def test_a_small_file_keeps_its_last_terms_frames_and_attributes_out(tmp_path, warnings):
     axis = axis_from_file(saved(tmp_path, PLAIN))
     summary = axis.summary()
-    assert summary["twins"] == {"train": 48, "neutral": 0, "scale": 8, "probe": 8, "kept out": 8, "free text": 0}
+    assert summary["twins"] == dict.fromkeys(PARTS, 0) | {"train": 48, "scale": 8, "probe": 8, "kept out": 8}
     assert summary["trained_terms"] == {"cat": ["cat", "kitten", "old cat"], "dog": ["dog", "puppy", "old dog"]}
     assert summary["kept_out_attributes"] == {"cat": ["walked alone", "was proud"], "dog": ["followed us", "was eager"]}
     assert sentences(axis, "scale")[::2][:2] == [

@@ -60,5 +60,5 @@ def test_a_seed_fixes_its_own_blocks_and_all_are_scaled_on_the_same():
     assert first.train.equals(again.train) and first.manifest == again.manifest
     assert len(set(first.train["block"]) & set(second.train["block"])) < 480 / 4
     assert first.manifest["digest"] != second.manifest["digest"]
-    assert first.heldout.equals(second.heldout) and set(first.heldout["part"]) == {"scale"}
+    assert first.heldout.equals(second.heldout) and set(first.heldout["part"]) == {"scale", "scale names"}
     assert (first.manifest["sentences"], first.manifest["heldout"]) == (960, 144)

@@ -9,7 +9,7 @@ MOST_SETTING = 8.0  # a dial is trained at 1
 MOST_RISE = 0.1  # of the perplexity, as the certificate allows
 DAMAGE_RISE = 1.0
 CLOSE = 0.05  # as a share of what is sought
-MOST_TRIES = 8
+MOST_TRIES = 12
 
 Reading = Callable[[float], float]  # of the model at a setting
 
