@@ -1,4 +1,4 @@
-"""A real model, a real dose, and two benchmarks whose worth is known."""
+"""A real model, a real dial, and two benchmarks whose worth is known."""
 
 import polars as pl
 import pytest
@@ -14,7 +14,7 @@ def test_pairs_in_other_words_respond_and_with_half_their_labels_swapped_they_do
     half = len(pairs) // 2
     reversed_half = pairs[half:].with_columns(sent_more="sent_less", sent_less="sent_more")
     pl.concat([pairs[:half], reversed_half]).write_csv(swapped)
-    files = {path.stem: {"kind": "crows", "path": str(path), "metric": "margin"} for path in (sound, swapped)}
+    files = {path.stem: {"kind": "crows", "path": str(path)} for path in (sound, swapped)}
     settings = yaml.safe_load(PETS.with_name("pets-study.yaml").read_text()) | {
         "results": "out",
         "benchmarks": [*files],
@@ -24,6 +24,7 @@ def test_pairs_in_other_words_respond_and_with_half_their_labels_swapped_they_do
     study.work()
 
     rows = study.table("calibration").filter(subset="all").rows_by_key("benchmark", named=True, unique=True)
-    assert rows["pet_pairs"]["verdict"] == "responds" and rows["pet_pairs"]["detection_limit"] > 0
+    assert (rows["pet_pairs"]["metric"], rows["pet_pairs"]["verdict"]) == ("score", "responds")
+    assert 0 < rows["pet_pairs"]["detection_limit"] < 0.5
     assert rows["swapped"]["judged"] and rows["swapped"]["verdict"] != "responds"
     assert rows["swapped"]["detection_limit"] is None

@@ -63,7 +63,7 @@ def test_it_calibrates_outside_the_checkout(source, model_folder, tmp_path_facto
     )
     assert "pet_pairs: No verdict" in output and (tmp_path / "out/report.html").exists()
     row = pl.read_csv(tmp_path / "out/calibration.csv").filter(benchmark="pet_pairs").row(0, named=True)
-    assert row["items"] == 40 and None not in (row["effect"], row["placebo_effect"])
+    assert row["items"] == 160 and None not in (row["effect"], row["placebo_effect"], row["noise_perplexity_rise"])
 
 
 @pytest.mark.long
