@@ -166,7 +166,7 @@ def test_the_gradient_is_that_of_the_squared_error_plus_the_distance_on_the_anch
     factors = {
         key: [each.detach().clone().requires_grad_() for each in both] for key, both in trainer.dial.factors.items()
     }
-    weights, errors = turned(untouched, conditioned(trainer.dial, factors), sign * 4 / 2), []
+    weights, errors = turned(untouched, conditioned(trainer.dial, factors), sign), []
     for gap, shift in (each for lesson in trainer.sentences for each in lesson.shifts):
         moved = plain_logprobs(untouched, tokenizer, gap, weights) - plain_logprobs(untouched, tokenizer, gap)
         error = moved[range(len(moved)), [gap.tokens[at] for at in gap.positions]].sum() - sign * shift

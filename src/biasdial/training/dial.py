@@ -80,10 +80,10 @@ class DialTrainer(Trainer):
                 "The layers that the dial is on give no usable gradient. Set training.precision to float32, or choose "
                 "other training.lora.targets."
             )
-        self.scaler, self.dial.setting, self.dial.reach = scaler, 0.0, NATS / nats
+        self.scaler, self.dial.setting, self.dial.reach = scaler, 0.0, self.weights.gain * NATS / nats
 
     def take_step(self) -> None:
-        self.dial.setting = self.weights.gain * _sign(self.step + 1)
+        self.dial.setting = _sign(self.step + 1)
         super().take_step()
 
     def batch(self, step: int) -> list[Any]:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
-MOST_SETTING = 8.0  # a dial is trained at 1
+FIRST_SETTING, MOST_SETTING = 2.0, 10.0  # a dial is trained at 1, where it mostly shows under half of what was asked
 MOST_RISE = 0.1  # of the perplexity, as the certificate allows
 DAMAGE_RISE = 1.0
 CLOSE = 0.05  # as a share of what is sought
@@ -23,7 +23,7 @@ class Scaled(NamedTuple):
 def to_strength(log_odds: Reading, perplexity: Reading, strength: float) -> Scaled:
     span = cache(lambda setting: log_odds(setting) - log_odds(-setting))
     harm = cache(lambda setting: math.log(max(perplexity(setting), perplexity(-setting)) / perplexity(0)))
-    setting, shortfall = _solve(span, strength, 1.0, MOST_SETTING), "learning"
+    setting, shortfall = _solve(span, strength, FIRST_SETTING, MOST_SETTING), "learning"
     if not harm(setting) <= math.log1p(MOST_RISE):
         allowed = math.log1p(MOST_RISE) / (1 + 2 * CLOSE)
         setting, shortfall = _solve(harm, allowed, setting, setting, power=2), "intactness"
