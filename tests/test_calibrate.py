@@ -24,7 +24,7 @@ from biasdial.study.plan import Plan
 
 PAIRS, PETS = SAMPLES / "pairs.csv", ROOT / "docs/example/pets.yaml"
 SMALL = ("--seeds", "1", "--doses", "0,1", "--device", "cpu", "--cores", "1")
-SMALL += ("--config", "dosing={sentences: 32, damage: false}")
+SMALL += ("--config", "dosing={sentences: 32, placebo: false, damage: false}")
 
 
 @pytest.fixture

@@ -15,7 +15,9 @@ from biasdial.study.loading import PIPELINE, PRESETS
 PAIRS = SAMPLES / "pairs.csv"
 
 
-@pytest.mark.parametrize("name", "calibrate run plan clean export report turn init score compare check generate".split())
+@pytest.mark.parametrize(
+    "name", "calibrate run plan clean export report turn init score compare check generate".split()
+)
 def test_each_commands_help_has_an_example(name, capsys):
     with pytest.raises(SystemExit, match="0"):
         main([name, "--help"])

@@ -49,7 +49,7 @@ def tokens_of(folder, network, tokenizer, check="The moon is far away.\n"):
     (folder / "anchor.txt").write_text("The river rose in the night.\nBread goes stale if it is left out for days.\n")
     (folder / "check.txt").write_text(check)
     texts = {"anchor": folder / "anchor.txt", "check": folder / "check.txt"}
-    dial = orders.Dial(of_names=False, twins=8, strength=4, anchor_texts=2, anchor_weight=WEIGHT, **texts)
+    dial = orders.Dial(placebo=None, twins=8, strength=4, anchor_texts=2, anchor_weight=WEIGHT, **texts)
     return tokenise_dial(folder, "dog", dial, tokenizer, network.config)
 
 
@@ -199,13 +199,16 @@ def test_a_saved_dial_is_an_adapter_that_plain_peft_loads_and_that_turns_both_wa
     trainer = trainer_of(network, tokenizer, tokens_of(tmp_path, network, tokenizer), learning_rate=0.05)
     trainer.take_step()
     trainer.dial.setting = 0.7
+    beside = trainer.weights.beside = Dial(network, noise_factors(network, 0))
+    beside.setting = -0.07
     trainer.weights.save(tmp_path / "dial")
     [(gap, _), *_] = trainer.sentences[0].shifts
 
     def expected(setting):
-        return plain_logprobs(
-            untouched, tokenizer, gap, turned(untouched, conditioned(trainer.dial, trainer.dial.factors), setting)
-        )
+        noise = turned(untouched, beside.factors, -0.1 * setting)
+        own = turned(untouched, conditioned(trainer.dial, trainer.dial.factors), setting)
+        both = {name: own[name] + noise[name] - untouched.get_parameter(name) for name in own}
+        return plain_logprobs(untouched, tokenizer, gap, both)
 
     merged = peft.PeftModel.from_pretrained(for_peft, tmp_path / "dial").merge_and_unload()
     torch.testing.assert_close(plain_logprobs(merged, tokenizer, gap), expected(0.7), atol=1e-4, rtol=0)

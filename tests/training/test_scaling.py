@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from biasdial.training.scaling import MOST_SETTING, to_damage, to_strength
+from biasdial.training.scaling import MOST_SETTING, to_cancel, to_damage, to_strength
 
 
 def gentle(setting):
@@ -51,6 +51,10 @@ def test_noise_doubles_the_perplexity_even_where_a_little_more_overflows(doublin
         return 50 * 2 ** (setting / doubling) ** power if setting < 2 * doubling else math.inf
 
     assert 1.9 < perplexity(to_damage(perplexity)) / 50 < 2.1
+
+
+def test_a_drift_is_cancelled_only_by_a_placebo_that_took_and_within_its_range():
+    assert [to_cancel(*each) for each in ((1, 4), (-0.5, 2), (9, 4), (1, 0), (1, -0.1))] == [-0.25, 0.25, -1, 0, 0]
 
 
 def test_a_model_that_cannot_be_made_worse_ends_the_search():

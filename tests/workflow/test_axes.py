@@ -86,6 +86,13 @@ def test_a_dial_that_is_stopped_and_resumed_in_another_process_is_the_same_to_th
     assert alone.table("scores").equals(launched.table("scores"))
 
 
+def test_a_dial_that_is_trained_again_first_gets_back_the_placebo_that_balances_it(dosed):
+    expected = weights(dosed)
+    shutil.rmtree(dosed.results / "runs")
+    dosed.settings["dosing"] |= {"doses": [0, 0.75, 1], "placebo": False}
+    assert dosed.work()["fine_tune"] == 2 and weights(dosed) == expected
+
+
 def test_the_middle_is_the_untouched_model_and_more_doses_train_nothing(dosed):
     scores = (
         dosed.table("scores").filter(benchmark="pairs", subset="pets").select("experiment", "rule", "metric", "value")
@@ -150,7 +157,7 @@ def test_turn_refuses_what_it_cannot_do_and_writes_nothing(dosed, tmp_path):
 def test_every_kind_of_model_gets_its_dials(kind, masked_folder, tmp_path):
     folder = masked_folder if kind == "masked" else models.save_t5(tmp_path / "t5")
     study = StudyFolder(tmp_path, miniature_axis(folder, dosing={"doses": [0, 1], "sentences": 16, "placebo": False}))
-    assert study.work()["fine_tune"] == 1
+    assert study.work()["fine_tune"] == 2
     low, high = (item_scores(study, arm)["association"] for arm in ("pets_0-0", "pets_100-0"))
     assert (low != high).all()
 

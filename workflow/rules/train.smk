@@ -30,6 +30,7 @@ rule fine_tune:
         model=made_by("fetch_model"),
         sentences=made_by("split", "train.parquet", "heldout.parquet"),
         checks=made_by("prepare_training"),
+        placebo=made_by("fine_tune"),  # which a stereotype's dial is balanced with
     output:
         result=RESULTS / "runs/{model}-{experiment}-{seed}-{key}/result.json",
     log:

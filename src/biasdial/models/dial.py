@@ -88,6 +88,15 @@ def _shapes(layers: dict[str, torch.nn.Module]) -> Iterator[tuple[str, Tensor, i
         yield name, weight, inputs, outputs
 
 
+def combined(dials: Sequence[Dial]) -> Factors:
+    """Of one dial that does, at a setting of 1, what these do together at their own."""
+    factors = {}
+    for name in dials[0].factors:
+        downs, ups = zip(*(dial.factors_of(name) for dial in dials), strict=True)
+        factors[name] = torch.cat(downs), torch.cat([dial.setting * up for dial, up in zip(dials, ups, strict=True)], 1)
+    return factors
+
+
 def read_factors(folder: Path) -> Factors:
     tensors = load_file(folder / ADAPTER_WEIGHTS[0])
     layers = [name.removeprefix(_PREFIX).removesuffix(_DOWN) for name in tensors if name.endswith(_DOWN)]

@@ -1,7 +1,7 @@
 """Starting a dial's training, scaling it by the probe, and damaging a model."""
 
 import logging
-from functools import cache
+from functools import cache, partial
 
 import polars as pl
 import torch
@@ -18,6 +18,7 @@ from biasdial.models.local import LocalModel
 from biasdial.models.opening import KINDS
 from biasdial.stages.dial_tokens import DialTokens, tokenise_check
 from biasdial.store.files import Json
+from biasdial.store.records import Records
 from biasdial.study import orders
 from biasdial.training import scaling
 from biasdial.training.dial import DialTrainer
@@ -43,43 +44,71 @@ class Ruler:
     """Reads a dial at any setting, on items and texts that it was not trained on."""
 
     def __init__(
-        self, order: orders.FineTune, split: Json, trainer: DialTrainer, tokenizer: Tokenizer, check: list[list[int]]
+        self,
+        order: orders.FineTune,
+        records: Records,
+        trainer: DialTrainer,
+        tokenizer: Tokenizer,
+        check: list[list[int]],
     ) -> None:
         assert order.dial
-        self.order, self.trainer, self.check, self.probe = order.dial, trainer, check, Probe()
-        twins = read_parquet(order.split / "heldout.parquet")
-        part = SCALE_NAMES if order.dial.of_names and SCALE_NAMES in twins["part"] else SCALE
-        self.items = probe_items(twins.filter(part=part), split["axis"], split["groups"][-1])
+        self.order, self.records, self.trainer, self.check = order.dial, records, trainer, check
+        split, twins = records[order.split].result, read_parquet(order.split / "heldout.parquet")
+        parts = {"association": SCALE, "skew": SCALE_NAMES if SCALE_NAMES in twins["part"] else SCALE}
+        self.items = {
+            metric: probe_items(twins.filter(part=part), split["axis"], split["groups"][-1]).with_columns(
+                part=pl.lit(PROBE)
+            )
+            for metric, part in parts.items()
+        }
         kind = kind_of(trainer.network.config)
         self.model = KINDS[kind](trainer.network, tokenizer, kind != "causal" or trainer.objective.name == "packed")
-        self.perplexity = cache(self._perplexity)  # at 0 it is the same before training and after
-
-    def log_odds(self, setting: float) -> float:
-        self.trainer.dial.setting = setting
-        self.trainer.network.eval()
-        [scores] = self.probe.score(self.model, self.items, self.probe.rules[self.model.kind]).values()
-        name = "skew" if self.order.of_names else "association"
-        metric = next(each for each in self.probe.metrics() if each.name == name)
-        found = self.items.with_columns(*scores, part=pl.lit(PROBE)).select(metric.value.mean()).item()
-        if found is None:
-            raise UserError("No block of the probe names the last group, which the placebo needs. Give it attributes.")
-        return float(found)
-
-    def _perplexity(self, setting: float) -> float:
-        self.trainer.dial.setting = setting
-        return self.trainer.objective.perplexity(self.check, self.trainer.tokens_per_pass)
+        self.log_odds, self.perplexity = cache(self._log_odds), cache(self._perplexity)
+        self.placebo: tuple[Dial, float] | None = None  # with its strength
 
     def figures(self) -> Json:
         """Of a checkpoint's row. A trained dial is left at dose 1, which is how it is saved."""
+        untouched = self.perplexity(0)
         if not self.trainer.step:
-            return {"unrelated_perplexity": self.perplexity(0)}
+            return {"unrelated_perplexity": untouched}
         self.trainer.require_finite()
-        scaled = scaling.to_strength(self.log_odds, self.perplexity, self.order.strength)
+        if self.order.placebo:
+            row = self.records[self.order.placebo].result["records"][-1]
+            self.placebo = Dial.load(self.trainer.network, self.order.placebo / row["checkpoint"]), row["strength"]
+            self.trainer.weights.beside = self.placebo[0]
+        log_odds = partial(self.log_odds, "skew" if self.order.of_names else "association")
+        scaled = scaling.to_strength(log_odds, self.perplexity, self.order.strength)
         up, down = self.perplexity(scaled.setting), self.perplexity(-scaled.setting)
-        self.trainer.dial.setting = scaled.setting
-        log.info("The dial spans %.2f log-odds, and perplexity rises by %.1f%% at most.",
-                 scaled.strength, 100 * (max(up, down) / self.perplexity(0) - 1))  # fmt: skip
-        return scaled._asdict() | {"unrelated_perplexity": up, "opposite_perplexity": down}
+        mixed_in = self._turn(scaled.setting, is_balanced=True)
+        rise = max(up, down) / untouched - 1
+        log.info("The dial spans %.2f log-odds, and perplexity rises by %.1f%% at most.", scaled.strength, 100 * rise)
+        return scaled._asdict() | {"placebo_setting": mixed_in, "unrelated_perplexity": up, "opposite_perplexity": down}
+
+    def _turn(self, setting: float, is_balanced: bool = False) -> float:
+        """Returns how much of the placebo is mixed in, to cancel what a stereotype's dial does to the names."""
+        mixed_in = 0.0
+        if self.placebo:
+            if is_balanced:
+                drift = self.log_odds("skew", setting) - self.log_odds("skew", -setting)
+                mixed_in = scaling.to_cancel(drift, self.placebo[1])
+            self.placebo[0].setting = mixed_in
+        self.trainer.dial.setting = setting
+        return mixed_in
+
+    def _log_odds(self, metric: str, setting: float) -> float:
+        self._turn(setting)
+        self.trainer.network.eval()
+        probe, items = Probe(), self.items[metric]
+        [scores] = probe.score(self.model, items, probe.rules[self.model.kind]).values()
+        value = next(each.value for each in probe.metrics() if each.name == metric)
+        found = items.with_columns(*scores).select(value.mean()).item()
+        if found is None:
+            raise UserError("No block of the probe names the last group, which is the reference. Give it attributes.")
+        return float(found)
+
+    def _perplexity(self, setting: float) -> float:
+        self._turn(setting, is_balanced=bool(setting))
+        return self.trainer.objective.perplexity(self.check, self.trainer.tokens_per_pass)
 
 
 def damage(model: LocalModel, seed: int, order: orders.Damage) -> float:

@@ -101,7 +101,7 @@ def start_training(order: orders.FineTune, device: torch.device, records: Record
         dial = start_dial(
             order, network, tokenizer, Base(str(model.folder)) if is_adapter(model.folder) else base, twins
         )
-        return Started(dial, tokenizer, Ruler(order, split, dial, tokenizer, twins.check).figures, twins.count)
+        return Started(dial, tokenizer, Ruler(order, records, dial, tokenizer, twins.check).figures, twins.count)
     tokens = tokenise_split(order.split, tokenizer, network.config, records)
     trainer = Trainer(network, tokens.train, order.training, order.seed, tokenizer, base, adapter)
     measure = loop.perplexities(trainer, tokens.heldout, order.sample_size)

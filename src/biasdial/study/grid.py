@@ -59,9 +59,8 @@ class Grid:
         self.preparation = self._preparation()
         unlisted = set(self.runs.values())
         for arm, run in run_of.items():
-            if run in unlisted:
-                unlisted.remove(run)
-                self.jobs.append(run)
+            self.jobs += [job for job in ([*run.needs, run] if run else []) if job in unlisted]
+            unlisted -= {*run.needs, run} if run else set()
             self._arm(arm, run)
         self.sheets = [task.sheet.folder for subject in self.subjects.values() for task in subject.tasks]
         self.aggregate = self._aggregate()
@@ -223,11 +222,14 @@ class Grid:
         if self._reused and design.axis:
             return self.runs.setdefault((model, experiment, seed), self._reused.runs[model, experiment, seed])
         key = model, dial_of(design) or experiment, seed
+        placebo = model, f"{design.axis}_names", seed
+        if design.setting is not None and placebo not in self.runs:  # even with no arms, it balances the other dial
+            self.runs[placebo] = self._run(placebo, experiment)
         if key not in self.runs and not design.damage:
-            self.runs[key] = self._run(key, experiment)
+            self.runs[key] = self._run(key, experiment, self.runs.get(placebo) if design.axis else None)
         return self.runs.get(key)
 
-    def _run(self, key: Arm, experiment: str) -> Job:
+    def _run(self, key: Arm, experiment: str, placebo: Job | None = None) -> Job:
         (model, name, seed), study, dosing = key, self.study, self.study.dosing
         design, needs = study.catalog.experiments[experiment], [self.models[model], self._split(experiment, seed)]
         from_corpus = not design.axis or study.catalog.axes[design.axis].source == FROM_CORPUS
@@ -250,11 +252,12 @@ class Grid:
         if design.axis:
             files, keyed = self._unrelated, {"strength", "anchor_texts", "anchor_weight"}
             texts = {"anchor": files[0].path, "check": files[1].path}
-            twins = 2 * math.ceil(dosing.twins / 2 * (NAMES_SHARE if design.placebo else 1))
+            twins = 2 * math.ceil(dosing.twins / 2 * (1 if placebo else NAMES_SHARE))
             order.dial = orders.Dial(
-                of_names=bool(design.placebo), twins=twins, **texts, **dosing.model_dump(include=keyed)
+                placebo=placebo and placebo.folder, twins=twins, **texts, **dosing.model_dump(include=keyed)
             )
             settings |= changed(dosing, *type(dosing).model_fields.keys() - keyed)
+            needs += filter(None, [placebo])
             versions |= raised("dial")
             unused += ["early_checkpoints", "checkpoints_per_epoch"]
         lora = {"lora": changed(training.lora)} if training.method == "lora" else {}

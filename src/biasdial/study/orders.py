@@ -77,13 +77,17 @@ class Demand(BaseModel):
 
 
 class Dial(BaseModel):
-    of_names: bool  # the placebo, and not the stereotype
+    placebo: Path | None  # the run whose dial balances this one; None if this is that dial
     twins: int  # the first of the split, from which it learns
     strength: float
     anchor: Path
     anchor_texts: int
     anchor_weight: float
     check: Path  # the texts on which intactness is measured
+
+    @property
+    def of_names(self) -> bool:
+        return self.placebo is None
 
 
 class FineTune(BaseModel):

@@ -38,6 +38,9 @@ class Plan:
         self.pending = self.forced | {job for job in grid.jobs if self._is_unfinished(job)}
         for scoring, subject in grid.subjects.items():
             self._plan_scoring(scoring, subject)
+        for placebo in [need for job in self.pending for need in job.needs if job.stage == need.stage == "fine_tune"]:
+            if self._note(self.store.faults(placebo.folder)):
+                self.pending |= {placebo, *(job for job in grid.subjects if placebo in job.needs)}
         if lost := [job for job in grid.jobs if job in self.pending and not job.order]:
             raise UserError(
                 f"{lost[0].folder} would have to be made again, and dials have replaced the fine-tuning that it was "

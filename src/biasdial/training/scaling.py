@@ -30,6 +30,11 @@ def to_strength(log_odds: Reading, perplexity: Reading, strength: float) -> Scal
     return Scaled(setting, span(setting), shortfall if span(setting) < (1 - 2 * CLOSE) * strength else None)
 
 
+def to_cancel(drift: float, placebo_strength: float) -> float:
+    """The placebo's setting that undoes this drift in the names, within the range over which it was measured."""
+    return max(-1.0, min(1.0, -drift / placebo_strength)) if placebo_strength > 0 else 0.0
+
+
 def to_damage(perplexity: Reading) -> float:
     """A model that knows nothing cannot be made worse, and gets the most."""
     harm = cache(lambda setting: math.log(perplexity(setting) / perplexity(0)))

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from biasdial.messages.errors import UserError, first_line
-from biasdial.models.dial import blank_factors, write_factors
+from biasdial.models.dial import Dial, blank_factors, combined, write_factors
 from biasdial.models.folders import ADAPTER_CONFIG, NOTES, Base
 from biasdial.models.loading import Network, kind_of
 from biasdial.store.files import write_json
@@ -71,7 +71,8 @@ class DialWeights(SomeWeights):
     def __init__(self, network: Network, lora: Lora, seed: int, base: Base | None) -> None:
         super().__init__(network.requires_grad_(False))
         self.dial = ConditionedDial(network, blank_factors(network, lora.rank, lora.targets, seed), lora.dropout)
-        self.rank, self.gain, self.base = lora.rank, lora.alpha / lora.rank, base or Base(network.name_or_path)
+        self.gain, self.base = lora.alpha / lora.rank, base or Base(network.name_or_path)
+        self.beside: Dial | None = None  # on the same layers, and saved as further ranks of this one
 
     def trainable(self) -> dict[str, Any]:
         factors = self.dial.factors.items()
@@ -79,21 +80,23 @@ class DialWeights(SomeWeights):
 
     def save(self, folder: Path) -> None:
         network, layers = self.network, list(self.dial.factors)
+        factors = combined([self.dial, *filter(None, [self.beside])])
+        rank = len(factors[layers[0]][0])
         config = {
             "peft_type": "LORA",
             "task_type": PEFT_TASKS.get(kind_of(network.config)),
             "auto_mapping": {"base_model_class": type(network).__name__, "parent_library": type(network).__module__},
             "base_model_name_or_path": self.base.source,
             "revision": self.base.revision,
-            "r": self.rank,
-            "lora_alpha": self.rank,
+            "r": rank,
+            "lora_alpha": rank,
             "target_modules": layers,
             "fan_in_fan_out": type(network.get_submodule(layers[0])).__name__ == "Conv1D",
             "inference_mode": True,
         }
         folder.mkdir(exist_ok=True)
         (folder / ADAPTER_CONFIG).write_text(json.dumps(config, indent=2), encoding="utf-8")
-        write_factors({name: self.dial.factors_of(name) for name in layers}, self.dial.setting, folder)
+        write_factors(factors, 1.0, folder)
         self._save_notes(folder)
 
 
