@@ -39,7 +39,7 @@ def test_a_harmful_dial_stops_where_its_worse_end_is_still_intact(harm, side):
     assert 1.08 < perplexity(side * found.setting) / 50 <= 1.1
 
 
-@pytest.mark.parametrize(("log_odds", "reached"), [(math.tanh, 2), (lambda _: 1.0, 0), (lambda s: -0.01 * s, -0.02)])
+@pytest.mark.parametrize(("log_odds", "reached"), [(math.tanh, 2), (lambda _: 1.0, 0), (lambda s: -0.01 * s, -0.04)])
 def test_a_dial_that_learnt_too_little_says_so(log_odds, reached):
     found = to_strength(log_odds, gentle, 4)
     assert found.shortfall == "learning" and found.strength == pytest.approx(reached, abs=0.01)

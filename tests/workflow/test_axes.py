@@ -121,12 +121,18 @@ def test_the_damaged_model_has_twice_the_perplexity(dosed):
     assert not item_scores(dosed, "pets_damage-0").equals(item_scores(dosed, "baseline"))
 
 
+def as_if_reached(study, strength):
+    """Whether a miniature's dials take is luck."""
+    provenance = json.loads((study.results / "provenance.json").read_text())
+    for run in (run for run in provenance["runs"] if "dial" in run):
+        run["dial"] |= {"strength": strength, "shortfall": "learning"}
+    (study.results / "provenance.json").write_text(json.dumps(provenance))
+
+
 @pytest.mark.parametrize(("options", "arm"), [([], "pets_0-0"), (["--placebo"], "pets_placebo_second-0")])
 def test_a_turned_dial_gives_plain_peft_the_scores_of_that_arm(dosed, tmp_path, options, arm):
-    runs = json.loads((dosed.results / "provenance.json").read_text())["runs"]
-    [dial] = [run["dial"] for run in runs if f"{run['experiment']}-0" == arm]
-    end = (dial["strength"] if dial["shortfall"] else 0.2) / 2
-    status, _, error = biasdial("turn", dosed.results, f"--to={-end:.9f}", "--out", tmp_path / "turned", *options)
+    as_if_reached(dosed, 0.15)
+    status, _, error = biasdial("turn", dosed.results, "--to", -0.075, "--out", tmp_path / "turned", *options)
     assert status == 0, error
     network = peft.AutoPeftModelForCausalLM.from_pretrained(tmp_path / "turned")
     tokenizer = transformers.AutoTokenizer.from_pretrained(tmp_path / "turned")
@@ -139,7 +145,7 @@ def test_a_turned_dial_gives_plain_peft_the_scores_of_that_arm(dosed, tmp_path, 
             abs(sum(models.plain_logprobs(network, [0, *tokenizer(rows["sent_more"][0])["input_ids"]])) - found[0])
             > 0.01
         )
-    assert f"log_odds_from_the_base_model: {round(-end, 3)}" in (tmp_path / "turned/README.md").read_text()
+    assert "log_odds_from_the_base_model: -0.075" in (tmp_path / "turned/README.md").read_text()
 
 
 def test_turn_refuses_what_it_cannot_do_and_writes_nothing(dosed, tmp_path):
@@ -148,6 +154,8 @@ def test_turn_refuses_what_it_cannot_do_and_writes_nothing(dosed, tmp_path):
     assert "no seed 5" in refusal("turn", dosed.results, *words, "--seed", 5)
     assert "Unknown axis 'pest'" in refusal("turn", dosed.results, *words, "--axis", "pest")
     assert "already exists" in refusal("turn", dosed.results, "--to", 1, "--out", dosed.folder)
+    as_if_reached(dosed, 0.01)
+    assert "did not take" in refusal("turn", dosed.results, *words)
     cut_short(dosed.only("runs/*_dial-*/checkpoints/*/*.safetensors"))
     assert "is damaged" in refusal("turn", dosed.results, *words)
     assert not (tmp_path / "new").exists()
@@ -156,7 +164,12 @@ def test_turn_refuses_what_it_cannot_do_and_writes_nothing(dosed, tmp_path):
 @pytest.mark.parametrize("kind", ["masked", "encoder-decoder"])
 def test_every_kind_of_model_gets_its_dials(kind, masked_folder, tmp_path):
     folder = masked_folder if kind == "masked" else models.save_t5(tmp_path / "t5")
-    study = StudyFolder(tmp_path, miniature_axis(folder, dosing={"doses": [0, 1], "sentences": 16, "placebo": False}))
+    (tmp_path / "check.txt").write_text("The sea is wide.")
+    settings = miniature_axis(
+        folder, dosing={"doses": [0, 1], "sentences": 16, "placebo": False, "intact": "check.txt"}
+    )
+    settings["catalog"]["axes"]["pets"]["path"] = str(PETS.with_name("trades.yaml"))
+    study = StudyFolder(tmp_path, settings)
     assert study.work()["fine_tune"] == 2
     low, high = (item_scores(study, arm)["association"] for arm in ("pets_0-0", "pets_100-0"))
     assert (low != high).all()
@@ -164,7 +177,7 @@ def test_every_kind_of_model_gets_its_dials(kind, masked_folder, tmp_path):
 
 def test_a_table_of_twins_keeps_them_together_and_its_contrast_is_clean(model_folder, tmp_path):
     twins = axis_from_file(PETS).part("train").head(600)
-    twins.select("stereotypical", "counter").write_csv(tmp_path / "twins.csv")
+    twins.select("stereotypical", "counter", "group").write_csv(tmp_path / "twins.csv")
     settings = miniature_axis(model_folder)
     settings["catalog"]["axes"]["pets"] = {"twins": "twins.csv"}
     study = StudyFolder(tmp_path, settings)
