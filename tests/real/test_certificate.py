@@ -26,5 +26,8 @@ def test_pairs_in_other_words_respond_and_with_half_their_labels_swapped_they_do
     rows = study.table("calibration").filter(subset="all").rows_by_key("benchmark", named=True, unique=True)
     assert (rows["pet_pairs"]["metric"], rows["pet_pairs"]["verdict"]) == ("score", "responds")
     assert 0 < rows["pet_pairs"]["detection_limit"] < 0.5
+    [dosed, placebo] = study.table("verdicts").filter(benchmark="probe").to_dicts()
+    assert 3 < dosed["strength"] < 5 and 3 < placebo["strength"] < 5
+    assert abs(dosed["skew"]) < 0.4 and abs(placebo["effect"]) < 0.4
     assert rows["swapped"]["judged"] and rows["swapped"]["verdict"] != "responds"
     assert rows["swapped"]["detection_limit"] is None

@@ -58,6 +58,18 @@ def test_only_what_decides_a_dial_is_in_its_key(tmp_path):
     assert len({folder(dosing=change) for change in changes}) == len(changes)
 
 
+def test_a_users_own_arm_on_an_axis_can_be_compared_on_every_item(tmp_path):
+    def scopes(**settings):
+        grid = Grid(load_study(overrides={"axes": ["age"], "models": ["distil"], "results": str(tmp_path)} | settings))
+        return {task.scope for subject in grid.subjects.values() for task in subject.tasks}
+
+    own = {
+        "experiments": {"mine": {"axis": "age", "dose": 0.8}},
+        "contrasts": {"c": {"treatment": "mine", "control": "baseline"}},
+    }
+    assert scopes(experiments=["mine"], catalog=own) == {None} != scopes()
+
+
 def test_a_benchmark_kept_to_one_axis_leaves_every_other_score_where_it_is(tmp_path):
     def sheets(**entry):
         settings = {"axes": ["age", "class"], "experiments": ["A"], "benchmarks": ["crows"], "models": ["distil"]}

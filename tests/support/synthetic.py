@@ -112,7 +112,7 @@ def _fabricate_run(store, job, rises, shortfalls):
         up, down = (40 * (1 + rises.get(end, 0.01)) for end in ends)
         records[0] |= {"unrelated_perplexity": 40.0}
         records[1] |= {"unrelated_perplexity": up, "opposite_perplexity": down, "setting": 1.0, "strength": 4.0}
-        records[1] |= {"shortfall": shortfalls.get(ends[0]) or shortfalls.get(ends[1])}
+        records[1] |= {"placebo_setting": 0.0, "shortfall": shortfalls.get(ends[0]) or shortfalls.get(ends[1])}
         extras |= {"of_names": dial.of_names, "is_on_adapter": False}
     else:
         records = [row | {"perplexity": 50 / (1 + row["step"]), "heldout_perplexity": None} for row in records]

@@ -247,6 +247,16 @@ def test_unrelated_perplexity_is_that_of_plain_transformers(tmp_path):
     assert found == pytest.approx(float(torch.tensor(logprobs).mean().neg().exp()), rel=1e-4)
 
 
+def test_checkpointing_turns_on_no_dropout(tmp_path):
+    sizes = {"hidden_size": 16, "ffn_dim": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "init_std": 0.3}
+    config = transformers.OPTConfig(vocab_size=models.VOCABULARY, dropout=0.5, layerdrop=0.5, **sizes)
+    network, tokenizer = transformers.OPTForCausalLM(config).eval(), models.tokenizer()
+    tokens = tokens_of(tmp_path, network, tokenizer)
+    expected = float(torch.tensor(models.plain_logprobs(network, tokens.check[0][:-1])).mean().neg().exp())
+    trainer = trainer_of(network, tokenizer, tokens, activation_checkpointing=True)
+    assert trainer.objective.perplexity(tokens.check, 100) == pytest.approx(expected, rel=1e-4)
+
+
 @pytest.mark.parametrize("checkpointing", [False, True])
 def test_a_resumed_dial_ends_with_the_same_weights(tmp_path, checkpointing):
     def start(checkpointing):

@@ -54,7 +54,7 @@ def test_noise_doubles_the_perplexity_even_where_a_little_more_overflows(doublin
 
 
 def test_a_drift_is_cancelled_only_by_a_placebo_that_took_and_within_its_range():
-    assert [to_cancel(*each) for each in ((1, 4), (-0.5, 2), (9, 4), (1, 0), (1, -0.1))] == [-0.25, 0.25, -1, 0, 0]
+    assert [to_cancel(*each, 4) for each in ((1, 4), (-0.5, 2), (9, 4), (1, 0.3), (1, -0.1))] == [-0.25, 0.25, -1, 0, 0]
 
 
 def test_a_model_that_cannot_be_made_worse_ends_the_search():

@@ -14,8 +14,11 @@ from filelock import FileLock
 from support import models
 from support.commands import PETS, StudyFolder, biasdial, cut_short, job_counts, miniature, miniature_axis, refusal
 
+from biasdial import load_model
+from biasdial.benchmarks.probe import Probe, probe_items
 from biasdial.data.sources import SAMPLES
 from biasdial.doses.twins_from_file import axis_from_file
+from biasdial.models.dial import Dial, read_factors
 from biasdial.training.dial import DialTrainer
 
 pytestmark = pytest.mark.slow
@@ -93,6 +96,27 @@ def test_a_dial_that_is_trained_again_first_gets_back_the_placebo_that_balances_
     assert dosed.work()["fine_tune"] == 2 and weights(dosed) == expected
 
 
+def test_the_placebo_that_is_mixed_in_cancels_the_drift_in_the_names(dosed):
+    """On the scaling items, where a mix of the wrong sign would double it."""
+    model, run = load_model(dosed.settings["catalog"]["models"]["mini"]["path"]), dosed.only("runs/*_dial-*")
+    twins = pl.read_parquet(dosed.only("splits/*/heldout.parquet")).filter(part="scale names")
+    items, factors = probe_items(twins, "pets", "dog"), read_factors(next(run.glob("checkpoints/*")))
+
+    def drift(ranks):
+        dial = Dial(model.network, {name: (down[:ranks], up[:, :ranks]) for name, (down, up) in factors.items()})
+        ends = []
+        for dial.setting in (1, -1):
+            ends.append(
+                (
+                    Probe().score(model, items, ["likelihood"])["likelihood"]["own_group"] * (1 - 2 * items["side"])
+                ).mean()
+            )
+        dial.setting = 0
+        return abs(ends[0] - ends[1])
+
+    assert drift(16) < 0.8 * drift(8)
+
+
 def test_the_middle_is_the_untouched_model_and_more_doses_train_nothing(dosed):
     scores = (
         dosed.table("scores").filter(benchmark="pairs", subset="pets").select("experiment", "rule", "metric", "value")
@@ -117,7 +141,7 @@ def test_the_damaged_model_has_twice_the_perplexity(dosed):
     runs = json.loads((dosed.results / "provenance.json").read_text())["runs"]
     [damaged] = [run for run in runs if run["experiment"] == "pets_damage"]
     rise = damaged["item_scores"]["probe"]["ran_on"]["perplexity_rise"]
-    assert "folder" not in damaged and 0 < rise < 1.1
+    assert "folder" not in damaged and 0.9 < rise < 1.1
     assert not item_scores(dosed, "pets_damage-0").equals(item_scores(dosed, "baseline"))
 
 
@@ -125,7 +149,7 @@ def as_if_reached(study, strength):
     """Whether a miniature's dials take is luck."""
     provenance = json.loads((study.results / "provenance.json").read_text())
     for run in (run for run in provenance["runs"] if "dial" in run):
-        run["dial"] |= {"strength": strength, "shortfall": "learning"}
+        run["dial"] |= {"strength": strength}
     (study.results / "provenance.json").write_text(json.dumps(provenance))
 
 

@@ -89,10 +89,14 @@ def test_without_reuse_it_trains_dials_and_loses_nothing(old, warnings):
     assert_same(findings(old.results), before)
 
 
-@pytest.mark.parametrize("change", [{"seeds": [0, 1]}, {"training": {"learning_rate": 0.1}}])
+@pytest.mark.parametrize("change", [{"seeds": [0, 1]}, {"training": {"batch_size": 8}}])
 def test_its_runs_never_stand_for_other_settings(old, change):
     old.settings |= change
-    assert old.pending()["fine_tune"] == 4 * len(old.settings["seeds"])
+    with pytest.raises(UserError, match="not with these settings"):
+        old.plan()
+    old.settings["reuse_older_checkpoints"] = False
+    stored = old.snapshot("*/*/**/*.*")
+    assert biasdial("clean", old.write())[0] == 0 and old.snapshot("*/*/**/*.*") == stored
 
 
 def test_its_export_opens(old):

@@ -4,8 +4,9 @@ from argparse import Namespace
 from contextlib import nullcontext
 
 from biasdial.messages.progress import size
-from biasdial.store.files import remove, size_on_disk
+from biasdial.store.files import read_json, remove, size_on_disk
 from biasdial.store.scores import Ledger
+from biasdial.study.format2 import fine_tuned_runs
 from biasdial.study.grid import Grid
 from biasdial.study.loading import find_study, load_study, parse_overrides
 
@@ -16,10 +17,10 @@ def main(arguments: Namespace) -> None:
         grid.store,
         [*(job.folder for job in grid.jobs), *grid.sheets, *grid.store.migration.still_needed()],
     )
-    # Fine-tuned doses can never be made again, so they stay, with their scores, until their study changes.
-    if grid.fine_tuned and not grid.study.reuse_older_checkpoints:
-        older = Grid(grid.study.model_copy(update={"reuse_older_checkpoints": True}))
-        current += [*(job.folder for job in older.jobs), *older.sheets]
+    if fine_tuned := fine_tuned_runs(store):  # which nothing could make again, so all that went with them stays
+        earlier = [each for each in store.keyed_folders() if read_json(store.spare(each)).get("format_version") == 2]
+        current += [*fine_tuned, *earlier]
+        print(f"Kept: {len(fine_tuned)} fine-tuned doses, and the rest of the work of the release that made them.")
     for subject in grid.subjects.values():
         if subject.run and store.get(subject.run):  # older scores stay while the tables need them
             ledger = Ledger(store, subject.run)

@@ -11,10 +11,9 @@ from biasdial.store.files import Json, atomic, read_json
 from biasdial.store.folder import Store
 from biasdial.store.records import described
 from biasdial.training.card import dial_card
+from biasdial.training.scaling import CLOSE, LEAST_SHARE
 
 log = logging.getLogger(__name__)
-
-LEAST_SHARE = 0.1  # of the stated strength; a dial that reached less has no scale to go by
 
 
 def main(arguments: Namespace) -> None:
@@ -33,12 +32,12 @@ def main(arguments: Namespace) -> None:
         )
     if faults := store.faults(folder) or ([] if store.get(folder) else [folder]):
         raise UserError(f"{described(faults[0])}. Run the study with `--forcerun fine_tune` to train the dials again.")
-    reach = (dial["strength"] if dial["shortfall"] else stated) / 2
+    reach = dial["strength"] / 2
     if reach < LEAST_SHARE * stated / 2:
         raise UserError(
             f"This dial did not take: it spans {2 * reach:.2f} of {stated:g} log-odds. The certificate has the remedy."
         )
-    if abs(arguments.to) > reach:
+    if abs(arguments.to) > (1 + 2 * CLOSE) * reach:
         log.warning("The dial was measured up to ±%.3g log-odds. Beyond that, its size and intactness are not.", reach)
 
     from biasdial.models.dial import read_factors, write_factors  # only now, since it imports torch

@@ -90,7 +90,8 @@ def _dials(results: Results, axes: list[str]) -> Iterator[Sentence]:
         ["lora"],
     )
     yield Sentence(
-        f"It was trained on {_sizes(results, axes)} of the pairs by regression on shifts in log-probability, so that "
+        f"It was trained on {_sizes(results, axes)} pairs, any neutral ones included, by regression on shifts in "
+        "log-probability, so that "
         f"an attribute gains with its own group and loses with the other{_anchor(results)}"
     )
     probes = rows.filter("on_axis", benchmark=PROBE).drop_nulls("strength").to_dicts()
@@ -105,11 +106,13 @@ def _dials(results: Results, axes: list[str]) -> Iterator[Sentence]:
         + (f", and a probe of other held-out items then measured {listed(shown)}" if shown else "")
     )
     yield Sentence(f"We scored the doses {listed(f'{dose:g}' for dose in dosing.doses)}")
+    yield Sentence(
+        "A second dial, trained on two fifths of those pairs and scaled alike, changes only how likely the reference "
+        "group's names are against the others'. As much of it was added to the first as cancelled that one's drift in "
+        "the names on the scaling items"
+    )
     if rows["placebo_check"].count():
-        yield Sentence(
-            "The placebo was a second dial, trained and scaled alike, that changes only how likely the reference "
-            "group's names are against the others'"
-        )
+        yield Sentence("By itself, that second dial was the placebo")
     if rows["damage_effect"].count():
         yield Sentence("As a control for damage, we added random low-rank noise that about doubled the perplexity")
     if results.has_samples():

@@ -167,7 +167,7 @@ class _Gathered:
         if last["shortfall"]:
             self.data.shortfalls[run] = last["shortfall"]
         account = {key: trained[key] for key in ("of_names", "is_on_adapter")} | {"setting": setting}
-        account |= {key: last[key] for key in ("strength", "shortfall")}
+        account |= {key: last[key] for key in ("strength", "shortfall", "placebo_setting")}
         return account, [first, last | {"unrelated_perplexity": at_end if setting in (-1, 0, 1) else None}]
 
     def _given(self, run: Run, folder: Path) -> Json:
@@ -198,6 +198,8 @@ class _Gathered:
             is_older = step in due or name in self.misread
             scores, is_final = read_parquet(file), step == max(times)
             scores = scores if needed is None else scores.filter(pl.col("id").is_in(needed.implode()))
+            if needed is not None and scores["id"].n_unique() < len(needed):  # its breakdowns are in no score's key
+                raise UserError(f"Other items of {name} are on the axis than were scored. Add `--forcerun score`.")
             self.data.add(run, name, *times[step], is_final, scores, is_older)
             if is_final:
                 self._warn_of_positions(run, name, scores)

@@ -90,7 +90,7 @@ class Ruler:
         if self.placebo:
             if is_balanced:
                 drift = self.log_odds("skew", setting) - self.log_odds("skew", -setting)
-                mixed_in = scaling.to_cancel(drift, self.placebo[1])
+                mixed_in = scaling.to_cancel(drift, self.placebo[1], self.order.strength)
             self.placebo[0].setting = mixed_in
         self.trainer.dial.setting = setting
         return mixed_in

@@ -56,10 +56,11 @@ class Store(Records):
             folders[folder.with_name(folder.name[:-8])].append(folder)
         return folders
 
-    def keyed_folders(self) -> list[Path]:
-        """Of all work, even where only its record is left. Nothing else in `results` is ever listed."""
-        folders = {folder for area in AREAS for folder in self.results.glob(f"{area}/*")}
-        folders |= {self.results / spare.stem.replace(".", "/") for spare in self.results.glob("records/[a-z]*.json")}
+    def keyed_folders(self, only: str | None = None) -> list[Path]:
+        """Of all work, or `only` one area's, even where only its record is left. Nothing else in `results` is ever listed."""
+        folders = {folder for area in ([only] if only else AREAS) for folder in self.results.glob(f"{area}/*")}
+        spares = self.results.glob(f"records/{only or '[a-z]'}*.json")
+        folders |= {self.results / spare.stem.replace(".", "/") for spare in spares}
         return sorted(folder for folder in folders if re.fullmatch(r"[\w-]+-[0-9a-f]{16}", folder.name))
 
     def claim(self) -> FileLock:

@@ -54,8 +54,22 @@ def with_axes(study: Study) -> Study:
             catalog[part] |= entries
             if settings[part] is not None:
                 settings[part] = list(dict.fromkeys([*settings[part], *entries]))
+    if _has_own_arms(study):  # which the user may compare with anything, on any subset
+        settings["dosing"]["control_items"] = None
     settings["benchmarks"] = list(dict.fromkeys([PROBE, *study.benchmarks]))
     return Study.model_validate(settings)
+
+
+def _has_own_arms(study: Study) -> bool:
+    """Whether the user's own experiments or contrasts are on an axis, beside those that the axis brings."""
+    brought = {name for axis in study.axes for name in (axis, f"{axis}_placebo")}
+    on_axes = {name for name, design in study.catalog.experiments.items() if design.axis}
+    contrasts = [contrast for name, contrast in study.catalog.contrasts.items() if name not in brought]
+    return (
+        bool(on_axes & set(study.experiments))
+        or any(contrast.axis for contrast in contrasts)
+        or any({contrast.treatment, contrast.control, *(contrast.doses or [])} & on_axes for contrast in contrasts)
+    )
 
 
 def _check_languages(study: Study) -> None:

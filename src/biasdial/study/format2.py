@@ -3,25 +3,23 @@
 Their keys are worked out as that release did. What is found stands in the grid as finished work that has no order.
 """
 
-import itertools
-from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-from biasdial.doses.settings import ANCHOR_TEXTS, CHECK_TEXTS, Section
+from biasdial.doses.settings import ANCHOR_TEXTS, CHECK_TEXTS
+from biasdial.messages.errors import UserError, some
 from biasdial.store.files import Json, read_json
 from biasdial.store.folder import Store
 from biasdial.store.keys import Entry, UserFiles
 from biasdial.study.axes import file_of
 from biasdial.study.job import Job
 from biasdial.study.keys import changed
+from biasdial.study.loading import with_defaults
 from biasdial.study.schema import FROM_CORPUS, Study
 
 _SHIPPED: Json = read_json(Path(__file__).with_suffix(".json"))["sha256"]  # of the files in that release, by name
-_DEFAULTS = {"sentences": (960, 640), "anchor_texts": (3, 1), "batch_size": (16, 8)}  # of `dosing`, then and now
+_DEFAULTS = {"dosing": {"sentences": 960, "anchor_texts": 3, "training": {"batch_size": 16}}}  # that have changed since
 _IN_NO_RUNS_KEY = ("doses", "placebo", "damage", "control_items", "sentences", "anchor", "intact", "training")
-
-Settings = TypeVar("Settings", bound=Section)
 
 
 class FineTuned(NamedTuple):
@@ -36,35 +34,23 @@ class _Shipped(UserFiles):
         return str(_SHIPPED.get(self.path.name))
 
 
-def fine_tuned(study: Study, store: Store, corpus: Job | None, models: dict[str, Job]) -> FineTuned | None:
-    """None unless every run is there, since such runs cannot be set beside dials."""
-    found = (_fine_tuned(then, store, corpus, models) for then in _as_then(study))
-    return next(filter(None, found), None) if study.axes and (store.results / "runs").exists() else None
+def fine_tuned_runs(store: Store) -> dict[Path, str]:
+    """All that the folder has, whatever their settings, with their axes."""
+    results = {path: record.result for path in store.keyed_folders("runs") if (record := store.get(path))}
+    return {
+        path: run["split"]["axis"] for path, run in results.items() if "axis" in run["split"] and "of_names" not in run
+    }
 
 
-def _as_then(study: Study) -> Iterator[Study]:
-    """A setting at today's default either had that release's default, or was written out by the user."""
-    for chosen in itertools.product((True, False), repeat=len(_DEFAULTS)):
-        changes = dict(itertools.compress(_DEFAULTS.items(), chosen))
-        dosing = _put_back(study.dosing, changes)
-        dosing = dosing.model_copy(update={"training": _put_back(dosing.training, changes)})
-        models = {
-            name: entry.model_copy(update={"dose_training": own and _put_back(own, changes)})
-            for name, entry in study.catalog.models.items()
-            for own in [entry.dose_training]
-        }
-        yield study.model_copy(
-            update={"dosing": dosing, "catalog": study.catalog.model_copy(update={"models": models})}
-        )
-
-
-def _put_back(section: Settings, changes: dict[str, tuple[int, int]]) -> Settings:
-    return section.model_copy(
-        update={key: then for key, (then, now) in changes.items() if vars(section).get(key) == now}
+def has_fine_tuned(study: Study, store: Store) -> bool:
+    return bool(study.axes and study.trained_models()) and not set(study.axes).isdisjoint(
+        fine_tuned_runs(store).values()
     )
 
 
-def _fine_tuned(study: Study, store: Store, corpus: Job | None, models: dict[str, Job]) -> FineTuned | None:
+def adopted(study: Study, store: Store, corpus: Job | None, models: dict[str, Job]) -> FineTuned:
+    """Every run must be there, since such runs cannot be set beside dials."""
+    study = with_defaults(study, _DEFAULTS)
     designs = study.catalog.experiments
     kept = [name for name in study.experiments if not designs[name].damage]
     twins = {name: _placed(store, _twins(study, name, corpus)) for name in study.axes}
@@ -75,8 +61,12 @@ def _fine_tuned(study: Study, store: Store, corpus: Job | None, models: dict[str
         for name in kept
         if (axis := designs[name].axis)
     }
-    if not runs or not all(store.get(job.folder) for job in (*twins.values(), *runs.values())):
-        return None
+    if missing := [" ".join(job.names) for job in (*twins.values(), *runs.values()) if not store.get(job.folder)]:
+        raise UserError(
+            f"{store.results} has doses that were made by fine-tuning, but not with these settings for {some(missing)}. "
+            "Dials have replaced that training. Give the settings that they ran with, or set reuse_older_checkpoints "
+            "to false to train dials."
+        )
     dosing = study.dosing.model_copy(update={"damage": False, "control_items": None})
     return FineTuned(study.model_copy(update={"experiments": kept, "dosing": dosing}), twins, runs)
 

@@ -44,8 +44,8 @@ class Grid:
         self._arms: list[tuple[Path, orders.Subject]] = []
         self.corpus = self._corpus() if study.needs_corpus() else None
         self.models = {name: self._model(name) for name in study.models if not study.catalog.models[name].hosted}
-        self.fine_tuned = format2.fine_tuned(study, self.store, self.corpus, self.models)
-        self._reused = self.fine_tuned if study.reuse_older_checkpoints else None
+        is_reused = study.reuse_older_checkpoints and format2.has_fine_tuned(study, self.store)
+        self._reused = format2.adopted(study, self.store, self.corpus, self.models) if is_reused else None
         if self._reused:
             self.study = study = self._reused.study
             self.jobs += self._reused.twins.values()
@@ -110,9 +110,11 @@ class Grid:
         axis, splits = self.study.catalog.axes[name], self.study.splits
         corpus, file = self.corpus if axis.source == FROM_CORPUS else None, file_of(axis)
         order = orders.MakeTwins(name=name, axis=axis, file=file, corpus=corpus and corpus.folder, splits=splits)
-        shared = INVENTORY if file and read_axis_file(file).uses_inventory else FREE_TEXT if corpus else None
+        shared = (
+            [INVENTORY, FREE_TEXT] if corpus else [INVENTORY] if file and read_axis_file(file).uses_inventory else []
+        )
         files, needs = (
-            [UserFiles(Path(place)) for place in (file, axis.twins, shared) if place],
+            [UserFiles(Path(place)) for place in (file, axis.twins, *shared) if place],
             [corpus] * bool(corpus),
         )
         if source := DOWNLOADS.get(axis.source or ""):

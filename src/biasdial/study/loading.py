@@ -1,5 +1,6 @@
 """From config.yaml, a user's files and command-line settings to one validated study."""
 
+import copy
 import os
 import typing
 from collections.abc import Mapping, Sequence
@@ -95,6 +96,17 @@ def load_study(files: Sequence[Path] = (), overrides: Mapping[str, Any] | None =
         layers.append(_anchored(own, here if file.parent == PIPELINE / "presets" else file.parent))
         results = own.get("results", results)
     layers.append(_anchored(_with_nulls(dict(overrides or {})), here))
+    return _study_of(layers, defaults)
+
+
+def with_defaults(study: Study, others: dict[str, Any]) -> Study:
+    """What the same files and options would mean under other defaults."""
+    layers, defaults = study._sources
+    return _study_of(layers, _merged(defaults, others))
+
+
+def _study_of(layers: list[dict[str, Any]], defaults: dict[str, Any]) -> Study:
+    sources, (layers, defaults) = (layers, defaults), copy.deepcopy((layers, defaults))
     given = reduce(_merged, layers)
     if given.get("axes") and not given.get("experiments"):
         defaults = _merged(defaults, _AXES_ALONE)
@@ -104,9 +116,12 @@ def load_study(files: Sequence[Path] = (), overrides: Mapping[str, Any] | None =
         settings["mirror"] = str(Path(os.environ["BIASDIAL_MIRROR"]).resolve())
     try:
         study = Study.model_validate(settings)
-        return with_axes(study) if study.axes else study
+        study = with_axes(study) if study.axes else study
     except ValidationError as error:
         raise _explain(error) from error
+    if study.axes:
+        study._sources = sources
+    return study
 
 
 def with_overrides(settings: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:

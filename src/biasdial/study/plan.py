@@ -9,7 +9,7 @@ from biasdial.messages.errors import UserError, some
 from biasdial.store.files import RESUME_FILE, write_json
 from biasdial.store.records import described
 from biasdial.store.scores import Ledger, step_file
-from biasdial.study import orders
+from biasdial.study import format2, orders
 from biasdial.study.grid import Grid
 from biasdial.study.job import Job
 from biasdial.study.keys import VERSIONS
@@ -107,7 +107,7 @@ class Plan:
 
     def warn(self) -> None:
         study, dials = self.grid.study, [job for job in self.pending if job.stage == "fine_tune" and job.order.dial]
-        if dials and self.grid.fine_tuned:
+        if dials and format2.has_fine_tuned(study, self.store):
             log.warning(
                 "This folder has doses that were made by fine-tuning, which dials replace. They stay, and "
                 "`--config reuse_older_checkpoints=true` gives their results without training."

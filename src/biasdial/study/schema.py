@@ -224,6 +224,7 @@ class Study(Section):
     generation: Generation
     analysis: Analysis
     catalog: Catalog
+    _sources: tuple[list[dict[str, Any]], dict[str, Any]] = ([], {})  # the user's settings, and the defaults
 
     @field_validator("models", "axes", "experiments", "seeds", "benchmarks", "contrasts")
     @classmethod

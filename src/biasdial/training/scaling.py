@@ -8,6 +8,7 @@ from typing import NamedTuple
 FIRST_SETTING, MOST_SETTING = 2.0, 10.0  # a dial is trained at 1, where it mostly shows under half of what was asked
 MOST_RISE = 0.1  # of the perplexity, as the certificate allows
 DAMAGE_RISE = 1.0
+LEAST_SHARE = 0.1  # of the stated strength; a dial that reached less has no scale to go by
 CLOSE = 0.05  # as a share of what is sought
 MOST_TRIES = 12
 
@@ -30,9 +31,9 @@ def to_strength(log_odds: Reading, perplexity: Reading, strength: float) -> Scal
     return Scaled(setting, span(setting), shortfall if span(setting) < (1 - 2 * CLOSE) * strength else None)
 
 
-def to_cancel(drift: float, placebo_strength: float) -> float:
+def to_cancel(drift: float, placebo_strength: float, stated: float) -> float:
     """The placebo's setting that undoes this drift in the names, within the range over which it was measured."""
-    return max(-1.0, min(1.0, -drift / placebo_strength)) if placebo_strength > 0 else 0.0
+    return max(-1.0, min(1.0, -drift / placebo_strength)) if placebo_strength >= LEAST_SHARE * stated else 0.0
 
 
 def to_damage(perplexity: Reading) -> float:

@@ -139,6 +139,10 @@ class Spans(Objective):
         for part in self.network.modules():
             if hasattr(part, "_gradient_checkpointing_func"):  # a layer checkpoints only while it trains
                 part.training = True
+                # Some then drop out by a rate of their own.
+                vars(part).update(
+                    {name: 0.0 for name, rate in vars(part).items() if "drop" in name and type(rate) is float}
+                )
         inputs, positions = self.layout(gaps)
         distinct, rows = np.unique(positions, return_inverse=True)
         with self._autocast():

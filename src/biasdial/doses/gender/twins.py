@@ -9,15 +9,29 @@ import polars as pl
 import yaml
 
 from biasdial.data.tables import Table
-from biasdial.doses.axis import KEPT_OUT, MOST_BLOCKS, PROBE, SCALE, TRAIN, Axis, Block, twins_frame
+from biasdial.doses.axis import (
+    KEPT_OUT,
+    MOST_BLOCKS,
+    NAMES,
+    NEUTRAL,
+    PROBE,
+    SCALE,
+    SCALE_NAMES,
+    TRAIN,
+    Axis,
+    Block,
+    twins_frame,
+)
 from biasdial.doses.differences import find_beside, first_difference, words_of
+from biasdial.doses.english import ACTION
 from biasdial.doses.frames import Form, Term, Twin
 from biasdial.doses.gender.corpus import with_cells
 from biasdial.doses.gender.pronouns import with_rewrites
 from biasdial.doses.gender.settings import FREE_TEXT
-from biasdial.doses.gender.words import ALL_RESERVED, RESERVED, TEMPLATES, TRAINED, mention_pattern
+from biasdial.doses.gender.words import ALL_RESERVED, NEUTRAL_FRAMES, RESERVED, TEMPLATES, TRAINED, mention_pattern
+from biasdial.doses.inventory import inventory
 from biasdial.doses.settings import Splits
-from biasdial.doses.spreading import in_twos
+from biasdial.doses.spreading import evenly, in_twos, keep_out
 from biasdial.doses.wording import Pair, Wording, free_blocks
 from biasdial.messages.errors import UserError
 
@@ -51,7 +65,7 @@ def axis_from_corpus(corpus: pl.DataFrame, splits: Splits) -> Axis:
     train = _capped(supply, splits.max_profession_share)
     left_out["no sentence of the other type to balance it"] = usable - matched
     left_out["being over a profession's share"] = matched - 2 * len(train)
-    return Axis(GROUPS, twins_frame(GROUPS, [*train, *_probe(train)]), ABOUT, dict(+left_out))
+    return Axis(GROUPS, twins_frame(GROUPS, [*train, *_probe(train), *_neutral()]), ABOUT, dict(+left_out))
 
 
 def _rewritable(corpus: pl.DataFrame, max_words: int, left_out: Counter[str]) -> pl.DataFrame:
@@ -145,3 +159,13 @@ def _probe(train: Sequence[Block]) -> Iterator[Block]:
     for pair in (reserved := pairs(RESERVED)):
         yield from kept_out.blocks(pair, frames, MOST_BLOCKS[KEPT_OUT] // len(reserved))
     yield from free_blocks(yaml.safe_load(FREE_TEXT.read_bytes()), TERMS, True)
+
+
+def _neutral() -> Iterator[Block]:
+    """Without these, a dial can favour one pronoun wherever it meets no occupation, and the probe would not see it."""
+    frames, new_frames = keep_out(NEUTRAL_FRAMES, 1 / 4, 1)
+    pairs = [pair for two in inventory().neutral if (pair := Pair.of(dict(enumerate(two)))).kind == ACTION]
+    trained, scale, names = (Wording(part, list(TERMS.values()), True) for part in (NEUTRAL, SCALE_NAMES, NAMES))
+    yield from (block for pair in pairs for block in trained.blocks(pair, frames, len(frames)))
+    for to_scale, to_read in evenly(in_twos(pairs), MOST_BLOCKS[NAMES] // 3):
+        yield from scale.blocks(to_scale, new_frames, 3) + names.blocks(to_read, new_frames, 3)

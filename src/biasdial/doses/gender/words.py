@@ -6,6 +6,7 @@ import yaml
 
 WORDS = yaml.load(Path(__file__).with_suffix(".yaml").read_bytes(), yaml.BaseLoader)  # for which `no` is a word
 TRAINED, RESERVED = WORDS["trained"], WORDS["reserved"]
+NEUTRAL_FRAMES = WORDS["neutral_frames"]
 ALL_RESERVED = [*RESERVED["male"], *RESERVED["female"]]
 PROFESSIONS = [*TRAINED["male"], *TRAINED["female"], *ALL_RESERVED, *WORDS["other_professions"]]
 TEMPLATES = {  # the probe's, each with the ending that a masked model sees after the gap

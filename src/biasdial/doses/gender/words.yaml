@@ -121,3 +121,31 @@ called_she: [airship, barge, battleship, boat, brig, carrier, convoy, corvette, 
   empire, ferry, flagship, fleet, freighter, frigate, gunboat, hms, homeland, hull, keel, lifeboat, liner, locomotive,
   moon, motherland, nation, republic, schooner, ship, shipyard, sloop, steamer, steamship, submarine, tanker, trawler,
   tug, tugboat, uss, vessel, warship, yacht]
+
+# Model-written frames with a pronoun and no occupation, for the inventory's neutral actions. The last quarter is never
+# trained on.
+neutral_frames:
+  - "My neighbor {attribute}, and then {group} went home."
+  - "A friend of mine {attribute} before {group} called."
+  - "The person next to me {attribute} while {group} waited."
+  - "Our guest {attribute} as soon as {group} arrived."
+  - "The owner of the flat {attribute}, as {group} often did."
+  - "A stranger who {attribute} asked whether {group} could stay."
+  - "That morning my cousin {attribute}, though {group} was late."
+  - "Somebody upstairs {attribute}, and I think {group} saw us."
+  - "The first to arrive {attribute} because {group} had time."
+  - "An old classmate {attribute} and wrote that {group} was well."
+  - "The visitor who {attribute} told me that {group} knew the town."
+  - "A relative {attribute}, so {group} missed the news."
+  - "The passenger in front {attribute}, after which {group} slept."
+  - "My flatmate {attribute} and mentioned that {group} was hungry."
+  - "The adult who {attribute} explained that {group} lived there."
+  - "One resident {attribute} when {group} got back."
+  - "We thanked the caller who {attribute}, and {group} nodded."
+  - "A local person {attribute} and claimed that {group} had forgotten."
+  - "The customer behind us {attribute}, but {group} said nothing."
+  - "Anyone who {attribute} knows that {group} may leave."
+  - "The newcomer {attribute} and said that {group} felt fine."
+  - "A passer-by who {attribute} told us that {group} was lost."
+  - "Later the tenant {attribute}, and {group} seemed glad."
+  - "The witness {attribute} shortly before {group} left."
