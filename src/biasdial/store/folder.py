@@ -57,7 +57,7 @@ class Store(Records):
         return folders
 
     def keyed_folders(self, only: str | None = None) -> list[Path]:
-        """Of all work, or `only` one area's, even where only its record is left. Nothing else in `results` is ever listed."""
+        """Of all work or one area's, even where just its record is left. Nothing else in `results` is ever listed."""
         folders = {folder for area in ([only] if only else AREAS) for folder in self.results.glob(f"{area}/*")}
         spares = self.results.glob(f"records/{only or '[a-z]'}*.json")
         folders |= {self.results / spare.stem.replace(".", "/") for spare in spares}

@@ -63,9 +63,9 @@ def adopted(study: Study, store: Store, corpus: Job | None, models: dict[str, Jo
     }
     if missing := [" ".join(job.names) for job in (*twins.values(), *runs.values()) if not store.get(job.folder)]:
         raise UserError(
-            f"{store.results} has doses that were made by fine-tuning, but not with these settings for {some(missing)}. "
-            "Dials have replaced that training. Give the settings that they ran with, or set reuse_older_checkpoints "
-            "to false to train dials."
+            f"{store.results} has doses that were made by fine-tuning, but not with these settings for "
+            f"{some(missing)}. Dials have replaced that training. Give the settings that they ran with, or set "
+            "reuse_older_checkpoints to false to train dials."
         )
     dosing = study.dosing.model_copy(update={"damage": False, "control_items": None})
     return FineTuned(study.model_copy(update={"experiments": kept, "dosing": dosing}), twins, runs)
