@@ -105,7 +105,7 @@ def read_factors(folder: Path) -> Factors:
 
 def write_factors(factors: Factors, setting: float, folder: Path) -> None:
     """As the weights of a peft adapter whose alpha is its rank, and which is the dial at this setting."""
-    tensors = {}
+    tensors: dict[str, Tensor] = {}
     for name, (down, up) in factors.items():
         tensors |= {_PREFIX + name + _DOWN: down.detach().cpu(), _PREFIX + name + _UP: setting * up.detach().cpu()}
     save_file(tensors, folder / ADAPTER_WEIGHTS[0], {"format": "pt"})

@@ -151,10 +151,8 @@ class _Gathered:
                     self.texts.append(pl.DataFrame([run._asdict()], schema=RUN_SCHEMA).join(texts, how="cross"))
                     if ledger.due(task.sheet):
                         self.data.older.add((run, "", 0))
-        if subject.damage and (
-            machine := next(filter(None, (s["ran_on"] for s in account["item_scores"].values())), {})
-        ):
-            self.data.perplexity_rises[run] = machine["perplexity_rise"]
+        for sheet in account["item_scores"].values() if subject.damage else []:
+            self.data.perplexity_rises[run] = sheet["ran_on"]["perplexity_rise"]
         return account
 
     def _dial(self, run: Run, trained: Json, setting: float) -> tuple[Json, list[Json]]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from biasdial.messages.errors import UserError, some
-from biasdial.store.files import RESUME_FILE, write_json
+from biasdial.store.files import RESUME_FILE, Json, write_json
 from biasdial.store.records import described
 from biasdial.store.scores import Ledger, step_file
 from biasdial.study import format2, orders
@@ -127,7 +127,7 @@ class Plan:
         for name, fetching in grid.models.items():
             own = [job for job in self.pending if job.stage in ("fine_tune", "score") and job.names[0] == name]
             if own and (fetching in self.pending or not self.store.faults(fetching.folder, quick=True)):
-                asked = {
+                asked: Json = {
                     "checkpoints": [grid.subjects[job].given for job in grid.given if job in own],
                     "kind": grid.study.catalog.models[name].kind,
                 }

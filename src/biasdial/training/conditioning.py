@@ -64,8 +64,8 @@ class ConditionedDial(Dial):
             count = min(DIRECTIONS, min(rows.shape) // 4)
             sizes = variances[: count + 1].clamp(min=1e-3).sqrt()
             directions = mixes[:, :count].T @ rows / sizes[:-1, None]
-        found = (each.to(output.device) for each in (directions, 1 - sizes[-1] / sizes[:-1], scales))
-        self.conditioning[name] = Conditioning(*found, float(outputs.square().mean().sqrt()))
+        device, shrinkage, size = output.device, 1 - sizes[-1] / sizes[:-1], float(outputs.square().mean().sqrt())
+        self.conditioning[name] = Conditioning(directions.to(device), shrinkage.to(device), scales.to(device), size)
 
 
 def _typical_rows(values: Tensor) -> Tensor:
