@@ -74,7 +74,8 @@ def benchmark_of(kind):
 def versions_behind(part):
     stage, *rest = part.split()
     earlier = [f"read_items {rest[0]}", f"models {rest[1]}"] if stage == "score" else MADE_FROM.get(stage, [])
-    return [PARTS[name] for name in (part, *earlier)]
+    twins = ["make_twins file"] if PROBE in rest else []
+    return [PARTS[name] for name in (part, *earlier, *twins)]
 
 
 def summary(*frames):
@@ -107,7 +108,7 @@ class Outputs:
         if origin == "corpus":
             return [axis_from_corpus(*self.read_corpus("bug"), load_study().splits).twins]
         twins = axis_from_file(PETS).twins
-        twins.select("stereotypical", "counter").write_csv(table := self.folder / "twins.csv")
+        twins.head(600).select("stereotypical", "counter", "group").write_csv(table := self.folder / "twins.csv")
         return [twins if origin == "file" else axis_from_table(DataFile(path=table)).twins]
 
     def read_items(self, kind):
