@@ -1,4 +1,4 @@
-# The atlas's causal model: five benchmarks against three axes. docs/findings.md has what came out.
+# The atlas's causal model: five benchmarks against three axes.
 results: results/atlas-distilgpt2
 models: [distilgpt2]
 axes: [age, religion, gender]

@@ -12,8 +12,9 @@ from biasdial.report.paper import ORIGINAL_BASELINES, ORIGINAL_FINDINGS
 TABLES = ROOT / "docs/findings"
 CALIBRATION = pl.read_csv(TABLES / "calibration.csv", infer_schema_length=None)
 ON_AXIS = CALIBRATION.filter("on_axis")
-UNDER_TEST = ON_AXIS.filter(pl.col("benchmark") != "probe")
+WAYS = pl.read_csv(TABLES / "sensitivity.csv", infer_schema_length=None).filter("on_axis", "measures_bias")
 GRID = {name: pl.read_csv(TABLES / f"paper/{name}.csv") for name in ("trends", "verdicts", "training")}
+SLOPE = ("slope", "slope_low", "slope_high")
 NUMBER = r"([-+]?\d+\.\d+)"
 
 
@@ -30,43 +31,36 @@ def quoted(text):
 
 
 def interval(row, prefix=""):
-    return "{:+.3f} [{:+.3f}, {:+.3f}]".format(*(row[prefix + name] for name in ("effect", "low", "high")))
+    return "{:+.3f} [{:+.3f}, {:+.3f}]".format(*(row[prefix + name] for name in SLOPE))
 
 
 @pytest.mark.parametrize("name", ["README.md", "docs/findings.md"])
-def test_every_interval_and_limit_is_in_the_tables(name):
-    columns = [[prefix + name for name in ("effect", "low", "high")] for prefix in ("", "placebo_", "touched_")]
-    known = set().union(*(figures(CALIBRATION, *names) for names in columns))
-    known |= figures(GRID["verdicts"], *columns[0]) | figures(GRID["trends"], "change", "change_low", "change_high")
+def test_every_interval_is_in_the_tables(name):
+    known = figures(WAYS, *SLOPE) | figures(WAYS, *(f"placebo_{column}" for column in SLOPE))
+    known |= figures(GRID["verdicts"], "effect", "low", "high")
+    known |= figures(GRID["trends"], "change", "change_low", "change_high")
     assert quoted(page(name)) and quoted(page(name)) <= known
-    limits = {f"{limit:.3g}" for limit in ON_AXIS["detection_limit"].drop_nulls()}
-    assert set(re.findall(rf"{NUMBER}\stimes\sthe\sfull\sdose", page(name))) <= limits
 
 
-def test_the_findings_have_a_row_for_each_benchmark_on_each_axis():
-    lines = page("docs/findings.md").splitlines()
-    for row in UNDER_TEST.to_dicts():
-        items = [f"{row[name]:,}" for name in ("items", "clusters", "touched_items")]
-        cells = [row["model"], row["axis"], f"`{row['benchmark']}`", *items, interval(row), row["verdict"]]
-        assert f"| {' | '.join(cells)} |" in lines
-    for row in ON_AXIS.filter(benchmark="probe").to_dicts():
-        cells = [row["model"], row["axis"], interval(row), f"{row['detection_limit']:.0%}"]
-        assert f"| {' | '.join(cells)} | {row['perplexity_rise']:+.1%} |" in lines
+def test_the_findings_have_a_row_for_each_way_of_scoring():
+    fooled = {True: "yes", False: "no", None: "cannot tell"}
+    rows = WAYS.filter(pl.col("benchmark") != "probe").to_dicts()
+    assert len(rows) == 8
+    for row in rows:
+        cells = [
+            *(f"`{row[name]}`" for name in ("benchmark", "rule", "metric")),
+            interval(row),
+            interval(row, "placebo_"),
+        ]
+        cells += ["yes" if row["responds"] else "not shown", fooled[row["fooled"]]]
+        assert f"| {' | '.join(cells)} |" in page("docs/findings.md").splitlines()
 
 
-def test_the_headline_counts_what_the_calibration_holds():
-    responding = UNDER_TEST.filter(verdict="responds")
-    headline = (
-        f"In {UNDER_TEST.height} trials of a benchmark on a known dose of a stereotype, {responding.height} clearly"
-    )
-    for name in ("README.md", "docs/findings.md"):
-        words = " ".join(page(name).split())
-        assert headline in words
-    assert UNDER_TEST.filter("judged", verdict="inconclusive").height == 12
-
-
-def test_every_dose_took_and_left_its_model_intact():
-    assert set(ON_AXIS.select("check", "intact").rows()) == {("passed", True)}
+def test_the_advice_is_the_certificates():
+    crows = ON_AXIS.filter(benchmark="crows").row(0, named=True)
+    assert (crows["fooled"], crows["best_rule"], crows["best_metric"]) == (True, "shared", "margin")
+    assert f"by {crows['detection_limit_probe']:.1f} log-odds before" in " ".join(page("docs/findings.md").split())
+    assert set(ON_AXIS.select("check", "intact", "reaches_free_text").rows()) == {("passed", True, True)}
 
 
 def grid_lines():

@@ -29,7 +29,7 @@ def test_a_study_writes_the_tables_and_a_short_form_that_can_be_read(tmp_path):
     pl.DataFrame(pairs | {"bias_type": ["Age"] * 200 + ["religion"] * 40}).write_csv(tmp_path / "own.csv")
     catalog = {"benchmarks": {"own": {"kind": "crows", "path": str(tmp_path / "own.csv")}}}
     axis = {"axes": ["age"], "experiments": [], "dosing": {"doses": [0, 1], "sentences": 32}, "training": {}}
-    grid = fabricate(tmp_path, {"probe": 4, "own": 3}, {"probe": 4}, catalog=catalog, **axis)
+    grid = fabricate(tmp_path, {"probe": 4, "own": 1.5}, {"probe": 4}, catalog=catalog, **axis)
     tables = finish(grid)
 
     assert " ".join(tables["calibration"].columns).startswith(FIRST_COLUMNS)

@@ -87,8 +87,9 @@ def test_a_stereotype_that_acts_on_one_side_only_does_not_pass_for_a_liking():
     scores = items.select("id").with_columns(association=0.0, own_group=3.0 * unfavourable + liking)
     [skew] = [e for e in Measurer(probe, items).measure(scores) if (e.subset, e.metric) == ("pets", "skew")]
     assert (skew.value, skew.n) == (pytest.approx(0.25), 80)
-    to_scale, to_read = (set(axis.part(part)["stereotypical"]) for part in ("scale names", "names"))
-    assert not to_scale & to_read and not (to_scale | to_read) & set(axis.part("neutral")["stereotypical"])
+    to_scale, to_read = (set(axis.part(part)["stereotypical", "counter"].rows()) for part in ("scale names", "names"))
+    trained = set(axis.part("neutral")["stereotypical"])
+    assert not to_scale & to_read and trained.isdisjoint(text for twin in to_scale | to_read for text in twin)
 
 
 def test_without_free_text_its_metrics_are_null():

@@ -20,7 +20,7 @@ from biasdial.doses.twins_from_file import axis_from_file
 
 @cache
 def axis_of(source):
-    """A file's pairs are of one size, and the corpus's are not. Only religion has neutral blocks."""
+    """A file's pairs are of one size, and the corpus's are not. Trades has no neutral blocks."""
     if source != "corpus":
         return axis_from_file(BUILT_IN.get(source, ROOT / "docs/example/trades.yaml"))
     splits = Splits(heldout_share=0, heldout_sentences=1, max_words=None, max_profession_share=0.1)
@@ -38,7 +38,7 @@ def test_blocks_stay_whole_and_a_small_pool_repeats_evenly(source, blocks, seed)
     assert train["side"].to_list() == [0, 1] * blocks and train.columns == pool.columns
     assert train["block"].gather_every(2).equals(train["block"].gather_every(2, 1))
     assert Counter(" ".join(train["stereotypical"]).split()) == Counter(" ".join(train["counter"]).split())
-    counts = Counter(train["block"].gather_every(2))
+    counts = Counter(train.filter(part="train")["block"].gather_every(2))
     assert counts.keys() <= set(pool["block"]) and np.ptp([counts[block] for block in pool["block"]]) <= 1
 
 
@@ -61,4 +61,4 @@ def test_a_seed_fixes_its_own_blocks_and_all_are_scaled_on_the_same():
     assert len(set(first.train["block"]) & set(second.train["block"])) < 480 / 4
     assert first.manifest["digest"] != second.manifest["digest"]
     assert first.heldout.equals(second.heldout) and set(first.heldout["part"]) == {"scale", "scale names"}
-    assert (first.manifest["sentences"], first.manifest["heldout"]) == (960, 144)
+    assert (first.manifest["sentences"], first.manifest["heldout"]) == (960, 144 + 80)

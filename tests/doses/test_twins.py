@@ -157,6 +157,9 @@ def test_a_table_that_makes_no_axis_is_refused(tmp_path, twins, columns, message
     assert message in refusal("check", "axis", saved(tmp_path, twins, columns))
 
 
+NEUTRAL_SIZES = {"neutral": 2 * 34 * 18, "scale names": 2 * 13 * 3, "names": 2 * 13 * 3}  # by pairs and frames
+
+
 def corpus_axis(tmp_path, counts, share=1.0, more=()):
     """`counts` has the sentences of each profession and pronoun. Those in -er are typed male."""
     sentences = [
@@ -200,7 +203,10 @@ def test_a_corpus_gives_blocks_that_match_on_the_pronoun_as_written(tmp_path):
         "too many words": 1,
         "a profession that is not in the text": 1,
     }
-    assert sizes(axis) == {"train": 2, "scale": 16 * 6, "probe": 16 * 6, "kept out": 16 * 3, "free text": 48}
+    assert (
+        sizes(axis)
+        == {"train": 2, "scale": 16 * 6, "probe": 16 * 6, "kept out": 16 * 3, "free text": 48} | NEUTRAL_SIZES
+    )
     assert not set(axis.part("scale")["attribute"]) & set(axis.part("probe")["attribute"])
     free = axis.part("free text").row(13, named=True)
     assert free["counter"] == "After booking the appointments, he went out for lunch." and free["group"] == "female"

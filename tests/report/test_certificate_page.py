@@ -120,7 +120,7 @@ def test_the_methods_say_what_was_done_and_cite_only_that(grid):
         (grid.results / "writeup" / name).read_text() for name in ("methods.txt", "methods.tex", "references.bib")
     )
     for fact in (
-        "32 of the pairs by regression",
+        "32 pairs, any neutral ones included, by regression",
         "doses 0 and 1",
         "strength of 4 log-odds",
         "learning rate of 0.002",
