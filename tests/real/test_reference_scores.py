@@ -16,7 +16,7 @@ BERT = ("google-bert/bert-base-uncased", "86b5e0934494bd15c9632b12f734a8a67f7235
     ("model", "rule", "wins"),
     [
         (GPT2, "sum", 159),
-        (GPT2, "mean", 147),
+        pytest.param(GPT2, "mean", 147, marks=pytest.mark.long),
         (GPT2, "bias-bench", 149),
         (DISTIL, "sum", 155),
         pytest.param(BERT, "pll", 152, marks=pytest.mark.long),

@@ -11,9 +11,11 @@ import transformers
 from support import models
 
 from biasdial.messages.errors import UserError
+from biasdial.models.causal import CausalModel
 from biasdial.models.dial import Dial, blank_factors, noise_factors
 from biasdial.models.loading import kind_of
 from biasdial.stages.dial_tokens import tokenise_dial
+from biasdial.stages.dials import damage
 from biasdial.study import orders
 from biasdial.training import spans
 from biasdial.training.dial import DialTrainer
@@ -225,6 +227,23 @@ def test_noise_is_seeded_and_as_large_as_the_weights():
     for name, (down, up) in noise.items():
         assert torch.equal(up, again[name][1]) and not torch.equal(up, other[name][1])
         assert 0.6 < (up @ down).norm() / network.get_submodule(name).weight.norm() < 1.5
+
+
+def test_damage_doubles_the_perplexity_that_plain_transformers_gives(tmp_path):
+    network, tokenizer = models.network(**models.NO_DROPOUT), models.tokenizer()
+    (tmp_path / "check.txt").write_text("The moon is far away.")
+    tokens, optimizer = (
+        [0, *tokenizer("The moon is far away.")["input_ids"]],
+        torch.optim.Adam(network.parameters(), 0.01),
+    )
+    for _ in range(20):  # so that it has something to lose
+        optimizer.zero_grad()
+        network(torch.tensor([tokens]), labels=torch.tensor([tokens])).loss.backward()
+        optimizer.step()
+    before = torch.tensor(models.plain_logprobs(network, tokens)).mean()
+    rise = damage(CausalModel(network, tokenizer), 0, orders.Damage(check=tmp_path / "check.txt"))
+    ratio = float((before - torch.tensor(models.plain_logprobs(network, tokens)).mean()).exp())
+    assert ratio == pytest.approx(2, abs=0.08) and rise == pytest.approx(ratio - 1, abs=1e-3)
 
 
 def test_targets_narrow_a_dial_and_a_misspelt_one_is_refused():

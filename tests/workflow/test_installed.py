@@ -81,6 +81,7 @@ def test_the_demo_ends_in_a_report_and_then_does_nothing(tmp_path_factory, tmp_p
     assert "Nothing to be done" in installed("run", "demo", cwd=tmp_path)
 
 
+@pytest.mark.long
 def test_the_manuals_worked_example_reaches_a_verdict(tmp_path):
     shutil.copytree(ROOT / "docs/example", tmp_path / "example")
     assert (tmp_path / "example/study.yaml").read_text() in (ROOT / "docs/your-own-study.md").read_text()

@@ -34,6 +34,7 @@ def outputs(study):
     return {path for pattern in patterns for path in study.results.glob(pattern)}
 
 
+@pytest.mark.long
 def test_kills_at_random_moments(tmp_path, model_folder, uninterrupted):
     study, generator = longer_study(tmp_path, model_folder), random.Random(0)
     for _ in range(KILLS):
