@@ -204,7 +204,7 @@ class _Gathered:
         older, missing = sorted({*added} & {*due}), sorted({*steps} - {*added})
         if older:
             self._warn(run, f"{name} keeps older scores, marked in the tables, where the checkpoints are gone", RETRAIN)
-        if missing and ledger.run and {*missing} & {*due}:
+        if ledger.run and {*missing} & {*due}:
             self._warn(run, f"{name} was not scored on checkpoints that had been deleted", RETRAIN)
         elif missing:
             self._warn(run, f"{name} was not scored on models of a kind that it cannot score")

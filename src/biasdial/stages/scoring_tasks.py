@@ -38,7 +38,6 @@ def items_of(task: Task) -> pl.DataFrame:
     if task.work.kind == PROBE:
         return items.filter(subset=task.scope.wanted[0][0])
     benchmark = load_benchmark(task.work.kind, task.work.path)
-    benchmark.adapt_to(items)
     chosen = [items_to_score(benchmark, items, wanted, task.scope.controls)["id"] for wanted in task.scope.wanted]
     return items.filter(pl.col("id").is_in(pl.concat([items["id"].clear(), *chosen]).implode()))
 

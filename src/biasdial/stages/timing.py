@@ -21,7 +21,7 @@ from biasdial.stages.tokens import tokenise_split
 from biasdial.store.files import atomic
 from biasdial.store.records import Records
 from biasdial.study import orders
-from biasdial.study.costs import TOKENS_TO_SCALE, Costs, Size, Speeds
+from biasdial.study.costs import Costs, Size, Speeds
 from biasdial.study.job import Job
 from biasdial.study.schema import Generation
 from biasdial.training.objective import Objective
@@ -56,9 +56,8 @@ def measure(costs: Costs, scorings: list[Job], device: torch.device) -> None:
             costs.measured_sizes[run] = _size(run.order, model, store)
         for scoring in own:
             for task in (task for task in scoring.order.subject.tasks if costs.steps_to_score(scoring, task)):
-                whole = task.model_copy(update={"scope": None})
                 if task.sheet.name not in speeds.tasks:
-                    speeds.tasks[task.sheet.name] = _time_task(model, whole)
+                    speeds.tasks[task.sheet.name] = _time_task(model, task.model_copy(update={"scope": None}))
                 if task.scope:
                     costs.measured_shares[task.sheet.folder] = items_of(task).height / costs.items(task)
         del model  # before the next is loaded
@@ -76,7 +75,7 @@ def _size(order: orders.FineTune, model: LanguageModel, store: Records) -> Size:
     reading = (model.tokenizer, model.network.config)
     if order.dial:  # the time of the anchor's tokens is in that of each step
         twins = tokenise_dial(order.split, store[order.split].result["groups"][-1], order.dial, *reading)
-        return Size(len(twins.train), twins.count, (twins.count + TOKENS_TO_SCALE) / 2)
+        return Size.of_dial(len(twins.train), twins.count)
     tokens = tokenise_split(order.split, *reading, store)
     count = count_tokens(tokens.train)
     evaluated = count * min(1, order.sample_size / len(tokens.train)) + count_tokens(tokens.heldout)

@@ -45,6 +45,11 @@ class Size:
     tokens: int
     evaluated_tokens: float = 0  # at each checkpoint, for the perplexities
 
+    @classmethod
+    def of_dial(cls, twins: int, tokens: int) -> "Size":
+        """Over its two checkpoints, the untouched model reads each twin once, and the dial is scaled."""
+        return cls(twins, tokens, (tokens + TOKENS_TO_SCALE) / 2)
+
 
 class Costs:
     def __init__(self, plan: Plan, flops: float) -> None:
@@ -75,9 +80,8 @@ class Costs:
         study, record = self.grid.study, self.grid.store.get(run.order.split)
         source = SOURCES.get(study.catalog.corpora[study.corpus].source or "")
         rows = (source.member.rows if source.member else 25_000) if source else 1000
-        if run.order.dial:  # the untouched model reads each twin once, and then the dial is scaled
-            tokens = run.order.dial.twins * TOKENS_IN_A_TWIN
-            return self.measured_sizes.get(run) or Size(run.order.dial.twins, tokens, (tokens + TOKENS_TO_SCALE) / 2)
+        if dial := run.order.dial:
+            return self.measured_sizes.get(run) or Size.of_dial(dial.twins, dial.twins * TOKENS_IN_A_TWIN)
         count = record.result["sentences"] if record else min(rows // 2, study.training.max_sentences or rows)
         return self.measured_sizes.get(run) or Size(count, count * TOKENS_IN_A_TEXT)
 

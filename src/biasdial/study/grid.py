@@ -59,8 +59,9 @@ class Grid:
         self.preparation = self._preparation()
         unlisted = set(self.runs.values())
         for arm, run in run_of.items():
-            self.jobs += [job for job in ([*run.needs, run] if run else []) if job in unlisted]
-            unlisted -= {*run.needs, run} if run else set()
+            if run and run in unlisted:  # a dial comes after the placebo that it needs
+                self.jobs += [job for job in (*run.needs, run) if job in unlisted]
+                unlisted -= {*run.needs, run}
             self._arm(arm, run)
         self.sheets = [task.sheet.folder for subject in self.subjects.values() for task in subject.tasks]
         self.aggregate = self._aggregate()
@@ -110,19 +111,18 @@ class Grid:
         axis, splits = self.study.catalog.axes[name], self.study.splits
         corpus, file = self.corpus if axis.source == FROM_CORPUS else None, file_of(axis)
         order = orders.MakeTwins(name=name, axis=axis, file=file, corpus=corpus and corpus.folder, splits=splits)
-        shared = (
-            [INVENTORY, FREE_TEXT] if corpus else [INVENTORY] if file and read_axis_file(file).uses_inventory else []
-        )
-        files, needs = (
-            [UserFiles(Path(place)) for place in (file, axis.twins, *shared) if place],
-            [corpus] * bool(corpus),
-        )
+        places, needs = [file, axis.twins], [corpus] if corpus else []
+        if corpus:
+            places += [INVENTORY, FREE_TEXT]
+        elif file and read_axis_file(file).uses_inventory:
+            places.append(INVENTORY)
+        files = [UserFiles(Path(place)) for place in places if place]
         if source := DOWNLOADS.get(axis.source or ""):
             needs.append(self._download(source))
             order.data = data_path(source, self.downloads[source].folder)
         settings = changed(axis, "source", "path", "twins", "subsets") | (changed(splits) if corpus else {})
         versions = raised("make_twins", "corpus" if corpus else "file" if file else "table")
-        return self._add(Job("twins", (name,), settings, versions, files, order=order, needs=[*filter(None, needs)]))
+        return self._add(Job("twins", (name,), settings, versions, files, order=order, needs=needs))
 
     def _items(self, name: str) -> Job:
         benchmark = self.study.catalog.benchmarks[name]
@@ -322,9 +322,9 @@ class Grid:
         tasks = []
         tried = {title: items for title, items in self.items.items() if study.tries(title, design.axis)}
         for title, items in tried.items():
-            benchmark, scope = study.catalog.benchmarks[title], None
+            benchmark, scope = study.catalog.benchmarks[title], scope_of(study, name, experiment, title)
             settings, versions = {"rules": benchmark.rules, "asked": asked}, scoring_versions(model, benchmark)
-            if not self._reused and (scope := scope_of(study, name, experiment, title)):
+            if scope:
                 settings, versions = settings | {"scope": scope.model_dump()}, versions | raised("scope")
             entry = Entry(area, (*names, title), settings | made, versions | made_by, files, needs=[*weights, items])
             tasks.append(self._task(entry, benchmark, benchmark.at, items.folder))
