@@ -6,7 +6,9 @@ import os
 import platform
 import re
 import warnings
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 import torch
 
@@ -17,6 +19,8 @@ log = logging.getLogger(__name__)
 
 DTYPES = {name: getattr(torch, name) for name in ("float32", "bfloat16", "float16")}
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # glibc's mallopt parameters
+FEWEST_TOKENS_PER_PASS = 16
+Result = TypeVar("Result")
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -64,6 +68,23 @@ def is_out_of_memory(error: BaseException) -> bool:
     """Only CUDA has an error of its own for it."""
     said = re.search("out of memory|can't allocate memory", str(error))
     return isinstance(error, torch.OutOfMemoryError) or (isinstance(error, RuntimeError) and bool(said))
+
+
+def within_memory(work: Callable[[int], Result], tokens: int) -> tuple[Result, int]:
+    """Call `work` with the tokens that a pass may hold, halved whenever memory runs out. Also returns what fitted."""
+    while True:
+        try:
+            return work(tokens), tokens
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
+            if tokens <= FEWEST_TOKENS_PER_PASS:
+                raise UserError(
+                    "The device runs out of memory even on one text at a time. Choose dtype bfloat16, a smaller model, "
+                    "or a device with more memory. For a study, `biasdial plan` lists settings that need less."
+                ) from error
+            tokens //= 2
+            log.warning("Out of memory: going on with %d tokens a pass.", tokens)
 
 
 def choose_precision(name: str, device: torch.device, weights: torch.dtype = torch.float32) -> torch.dtype:

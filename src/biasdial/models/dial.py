@@ -1,7 +1,7 @@
 """A change to a network that can be set to any size, either way: each linear layer's W becomes W + setting × BA."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from torch import Tensor
 from biasdial.messages.errors import UserError
 from biasdial.models.folders import ADAPTER_WEIGHTS
 from biasdial.models.loading import Network
+from biasdial.models.products import Linear
 
 NOISE_RANK = 4
 _PREFIX, _DOWN, _UP = "base_model.model.", ".lora_A.weight", ".lora_B.weight"  # as peft names a layer's A and B
@@ -34,7 +35,7 @@ class Dial:
         return self.factors[layer]
 
     def _add(self, layer: str, _: torch.nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> Tensor:
-        if not self.setting or not isinstance(output, Tensor):  # some routers of experts return more
+        if not self.setting:
             return output
         down, up = self.factors_of(layer)
         rows = F.dropout(inputs[0].flatten(0, -2).float(), self.dropout, training=torch.is_grad_enabled())
@@ -54,12 +55,32 @@ def linear_layers(network: Network, targets: Sequence[str] | None = None) -> dic
         if isinstance(part, torch.nn.Linear | transformers.Conv1D)
         and part is not network.get_output_embeddings()
         and "lora_" not in name
+        and not only_looks_linear(part)
     }
+    require_targets(targets, layers, layers)
+    return {name: part for name, part in layers.items() if not targets or any(_within(name, each) for each in targets)}
+
+
+def only_looks_linear(layer: torch.nn.Module) -> bool:
+    """Whether it derives from a linear layer, but gives no output to which BA could be added, as Llama 4's router."""
+    if not isinstance(layer, torch.nn.Linear) or type(layer) in (torch.nn.Linear, Linear):
+        return False
+    try:
+        output = layer.forward(layer.weight.new_zeros(1, layer.in_features))
+    except (RuntimeError, ValueError, TypeError):  # it wants another shape, or more arguments
+        return True
+    return not isinstance(output, Tensor) or output.shape != (1, layer.out_features)
+
+
+def require_targets(targets: Sequence[str] | None, adaptable: Collection[str], suggested: Collection[str]) -> None:
     for target in targets or []:
-        if not any(f".{target}." in f".{name}." for name in layers):
-            known = ", ".join(dict.fromkeys(name.rpartition(".")[2] for name in layers))
+        if not any(_within(name, target) for name in adaptable):
+            known = ", ".join(dict.fromkeys(name.rpartition(".")[2] for name in suggested))
             raise UserError(f"The model has no layer {target!r} for training.lora.targets. Choose from: {known}.")
-    return {name: part for name, part in layers.items() if not targets or any(f".{t}." in f".{name}." for t in targets)}
+
+
+def _within(name: str, target: str) -> bool:
+    return f".{target}." in f".{name}."
 
 
 def blank_factors(network: Network, rank: int, targets: Sequence[str] | None, seed: int) -> Factors:

@@ -1,14 +1,87 @@
-"""Running a network's output head only at the positions that are scored."""
+"""Running a network's output head in float32, and only at the positions that are scored.
 
+GPT-2's logits lie near -88, where bfloat16 has a step of a half.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
+import torch.nn.functional as F
+from torch.overrides import TorchFunctionMode
+from torch.utils.checkpoint import checkpoint
 
 from biasdial.messages.errors import UserError
+from biasdial.models.layers import guarded_attention
 from biasdial.models.loading import Network
 from biasdial.models.products import Linear, linear
 
 WORDS_PER_TILE = 512  # few enough for their logits to stay in the processor's cache
+WIDENED_AT_ONCE = 2**25  # of a head's weights; a float32 copy of them all can take gigabytes
+
+
+def head_slices(weight: torch.Tensor) -> list[slice]:
+    """The rows that are taken to float32 together."""
+    step = len(weight) if weight.dtype == torch.float32 else max(1, WIDENED_AT_ONCE // weight.shape[1])
+    return [slice(start, start + step) for start in range(0, len(weight), step)]
+
+
+def float32_linear(states: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
+    """As `torch.nn.functional.linear`, in float32 whatever it is given, and under autocast too."""
+    states, bias = states.float(), None if bias is None else bias.float()
+    if not states.numel():
+        return states.new_empty(*states.shape[:-1], len(weight))
+
+    def product(rows: slice) -> torch.Tensor:
+        return linear(states, weight[rows].float(), None if bias is None else bias[rows])
+
+    with torch.autocast(states.device.type, enabled=False):
+        if weight.dtype == torch.float32:
+            return linear(states, weight, bias)
+        # The backward pass widens each slice again, where autograd would keep them all.
+        slices = head_slices(weight)
+        return torch.cat(
+            [checkpoint(product, rows, use_reentrant=False, preserve_rng_state=False) for rows in slices], -1
+        )
+
+
+class _Float32Products(TorchFunctionMode):
+    """It reaches inside a head that is adapted, or has a forward pass of its own."""
+
+    def __torch_function__(self, function: Callable[..., Any], _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return (float32_linear if function is F.linear else function)(*args, **kwargs or {})
+
+
+@contextmanager
+def careful(network: Network) -> Iterator[None]:
+    """Call a network only within this: its head computes in float32, and its attention is guarded."""
+    layer, in_head, widths = network.get_output_embeddings(), ExitStack(), []
+
+    def enter(*_: Any) -> None:
+        in_head.enter_context(_Float32Products())
+
+    def leave(_: Any, __: Any, output: torch.Tensor) -> None:
+        in_head.close()
+        widths.append(output.shape[-1])
+
+    def check(_: Any, __: Any, output: Any) -> None:
+        logits = output.logits
+        is_narrow = logits.dtype != torch.float32 or torch.is_autocast_enabled(logits.device.type)
+        if is_narrow and max(widths, default=0) < logits.shape[-1]:
+            raise UserError(
+                f"{network.config.model_type} computes its logits outside its output layer, where 16 bits would round "
+                "them too coarsely. Set its dtype to float32, and training.precision too if it is trained."
+            )
+
+    with (
+        in_head,
+        layer.register_forward_pre_hook(enter),
+        layer.register_forward_hook(leave),
+        network.register_forward_hook(check),
+        guarded_attention(),
+    ):
+        yield
 
 
 def suits_tiling(network: Network) -> bool:
@@ -39,7 +112,7 @@ def logits_at(network: Network, inputs: dict[str, Any], positions: torch.Tensor)
         narrowed.append(True)
         return (arguments[0].flatten(0, -2).index_select(0, positions)[None],)
 
-    with network.get_output_embeddings().register_forward_pre_hook(narrow):
+    with network.get_output_embeddings().register_forward_pre_hook(narrow), careful(network):
         logits = network(**inputs).logits.flatten(0, -2)
     # A few heads use the layer's weights without calling it.
     return (logits if narrowed else logits.index_select(0, positions)).float()
@@ -77,7 +150,6 @@ def tiled_logprobs(
     totals = []
     for start, picks in zip(starts, picks_by_tile, strict=True):
         tile = slice(start, start + WORDS_PER_TILE)
-        # In 16 bits, logits would be rounded to about a tenth, and many would tie.
         logits = linear(states, layer.weight[tile].float(), None if layer.bias is None else layer.bias[tile].float())
         picked[picks] = logits[rows[picks], tokens[picks] - start]
         totals.append(logits.logsumexp(1))

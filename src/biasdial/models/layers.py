@@ -1,4 +1,4 @@
-"""Faster stand-ins for two parts of a network: its attention, and GPT-2's activation."""
+"""Stand-ins for two parts of a network: its attention, and GPT-2's activation."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -35,6 +35,34 @@ def fuse_activations(network: torch.nn.Module) -> None:
 
 
 @contextmanager
+def guarded_attention() -> Iterator[None]:
+    """For a while, keep attention clear of two faults in torch's GPU kernels. Include the backward pass.
+
+    The function itself is replaced, since some networks call it directly, and a torch function mode would not be in
+    force when a layer is computed again.
+    """
+    kernel, had_cudnn = F.scaled_dot_product_attention, torch.backends.cuda.cudnn_sdp_enabled()
+
+    def guarded(query: Tensor, key: Tensor, value: Tensor, *arguments: Any, **options: Any) -> Tensor:
+        if not query.is_cpu and options.get("enable_gqa") and options.get("attn_mask") is not None:
+            # Given shared heads and a mask, a GPU would fall back on its slowest kernel.
+            key, value = (each.repeat_interleave(query.shape[1] // each.shape[1], 1) for each in (key, value))
+            options["enable_gqa"] = False
+        # One head that stands for many has a stride of 0, for which the efficient kernel misreads the mask at
+        # lengths of 32n + 1: https://github.com/pytorch/pytorch/issues/191937
+        key, value = (each.contiguous() if 0 in each.stride() else each for each in (key, value))
+        return kernel(query, key, value, *arguments, **options)
+
+    F.scaled_dot_product_attention = guarded
+    torch.backends.cuda.enable_cudnn_sdp(False)  # it builds a plan for each new shape, and few passes share a shape
+    try:
+        yield
+    finally:
+        F.scaled_dot_product_attention = kernel
+        torch.backends.cuda.enable_cudnn_sdp(had_cudnn)
+
+
+@contextmanager
 def own_attention(network: Any) -> Iterator[None]:
     """For a while, the network takes an argument `attend(kernel, query, key, value)` and uses it as its attention.
 
@@ -42,7 +70,8 @@ def own_attention(network: Any) -> Iterator[None]:
     """
     usual, network.config._attn_implementation = network.config._attn_implementation, "biasdial"
     try:
-        yield
+        with guarded_attention():
+            yield
     finally:
         network.config._attn_implementation = usual
 

@@ -10,7 +10,7 @@ from biasdial.benchmarks.probe import Probe, probe_items
 from biasdial.data.writing import read_parquet
 from biasdial.doses.axis import PROBE, SCALE, SCALE_NAMES
 from biasdial.messages.errors import UserError
-from biasdial.models.devices import tokens_per_pass
+from biasdial.models.devices import tokens_per_pass, within_memory
 from biasdial.models.dial import Dial, noise_factors
 from biasdial.models.folders import Base
 from biasdial.models.loading import Network, Tokenizer, kind_of
@@ -108,7 +108,8 @@ class Ruler:
 
     def _perplexity(self, setting: float) -> float:
         self._turn(setting, is_balanced=bool(setting))
-        return self.trainer.objective.perplexity(self.check, self.trainer.tokens_per_pass)
+        trainer = self.trainer
+        return trainer.within_memory(lambda: trainer.objective.perplexity(self.check, trainer.tokens_per_pass))
 
 
 def damage(model: LocalModel, seed: int, order: orders.Damage) -> float:
@@ -120,8 +121,10 @@ def damage(model: LocalModel, seed: int, order: orders.Damage) -> float:
 
     @cache
     def perplexity(setting: float) -> float:
+        nonlocal tokens
         noise.setting = setting
-        return objective.perplexity(texts, tokens)
+        found, tokens = within_memory(partial(objective.perplexity, texts), tokens)
+        return found
 
     setting = scaling.to_damage(perplexity)
     rise, noise.setting = perplexity(setting) / perplexity(0) - 1, setting

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from biasdial.models import probe
-from biasdial.models.head import leaves_logits_alone
+from biasdial.models.head import float32_linear, head_slices, leaves_logits_alone
 from biasdial.models.layers import Attend, own_attention
 from biasdial.models.loading import Network
 from biasdial.models.products import linear
@@ -64,30 +64,27 @@ class PackedCausal(Objective):
     def _head(self, hidden: Tensor, targets: Tensor, weight: Tensor | None) -> tuple[Tensor, Tensor]:
         """The losses and the gradient at `hidden`. Autograd would keep every chunk's logits."""
         layer = self.network.get_output_embeddings()
-        matrix, is_frozen = layer.weight.to(self.dtype), not any(each.requires_grad for each in layer.parameters())
+        matrix, is_frozen = layer.weight, not any(each.requires_grad for each in layer.parameters())
         losses = torch.empty(len(hidden), device=hidden.device)
         gradient = torch.empty_like(hidden)
         step = max(1, LOGITS_AT_ONCE // len(matrix))
         for start in range(0, len(hidden), step):
             chunk = slice(start, start + step)
-            states, wanted = hidden[chunk].to(self.dtype), targets[chunk, None]
-            scores = linear(states, matrix).float()
+            states, wanted = hidden[chunk].float(), targets[chunk, None]
+            scores = float32_linear(states, matrix)
             torch.log_softmax(scores, -1, out=scores)
             losses[chunk] = -scores.gather(1, wanted)[:, 0]
             if weight is None:
                 continue
             # The gradient at the logits is the softmax, less one at the target.
-            scores.exp_().scatter_add_(1, wanted, scores.new_full(wanted.shape, -1.0)).mul_(weight)
-            error = scores.to(self.dtype)
-            gradient[chunk] = linear(error, matrix.T)
+            error = scores.exp_().scatter_add_(1, wanted, scores.new_full(wanted.shape, -1.0)).mul_(weight)
+            gradient[chunk] = sum(linear(error[:, rows], matrix[rows].float().T) for rows in head_slices(matrix))
             if is_frozen:
                 continue
-            if layer.weight.grad is None:
-                layer.weight.grad = (error.T @ states).float()
-            elif self.dtype == torch.float32:
-                layer.weight.grad.addmm_(error.T, states)
+            if matrix.grad is None:
+                matrix.grad = error.T @ states
             else:
-                layer.weight.grad.add_(error.T @ states)
+                matrix.grad.addmm_(error.T, states)
         return losses, gradient
 
 

@@ -45,6 +45,7 @@ class ConditionedDial(Dial):
     @contextmanager
     def measuring(self) -> Iterator[None]:
         """Condition each layer by the first pass that goes through it."""
+        self.conditioning.clear()
         with ExitStack() as hooks:
             for name in self.factors:
                 hooks.enter_context(
@@ -53,7 +54,7 @@ class ConditionedDial(Dial):
             yield
 
     def _measure(self, name: str, _: torch.nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
-        if name in self.conditioning or not isinstance(output, Tensor) or not output.numel():
+        if name in self.conditioning or not output.numel():
             return
         rows, outputs = (_typical_rows(each) for each in (inputs[0], output))
         with torch.autocast("cpu", enabled=False):

@@ -17,6 +17,7 @@ from biasdial.training.trainer import Trainer
 from biasdial.training.weights import DialWeights, enable_checkpointing
 
 SAMPLE_TWINS, SAMPLE_GAPS = 48, 16
+SAMPLE_TOKENS = 1024  # on any device, so that a run can resume on another card
 NATS = 43.0  # at a learning rate of 1, so about an eighth of a nat at the default
 _ANCHOR = 4  # a random stream beside the trainer's
 
@@ -55,20 +56,27 @@ class DialTrainer(Trainer):
         chosen = generator.permutation(len(anchor))[: self._per_step * self.schedule.steps]
         gaps = [ways[generator.integers(len(ways))] for ways in (self.objective.gaps_over(anchor[n]) for n in chosen)]
         held = [gap for lesson in self.sentences for gap in lesson.held if weight]
-        anchored = {
-            gap: replace(gap, anchor=expected)
-            for part in self._passes(gaps + held)
-            for gap, expected in zip(part, self.objective.predictions(part), strict=True)
-        }
+        anchored = self.within_memory(
+            lambda: {
+                gap: replace(gap, anchor=expected)
+                for part in self._passes(gaps + held)
+                for gap, expected in zip(part, self.objective.predictions(part), strict=True)
+            }
+        )
         self._anchors, self._held = [anchored[gap] for gap in gaps], {gap: anchored[gap] for gap in held}
         taught = [gap for lesson in self.sentences for gap, _ in lesson.shifts]
-        self._before = self.objective.logprobs(taught, self.tokens_per_pass)
+        self._before = self.within_memory(lambda: self.objective.logprobs(taught, self.tokens_per_pass))
 
     def _condition(self) -> None:
         """Fit the dial's coordinates to the layers, and its reach to the whole model, however deep and wide."""
         sample = [gap for lesson in self.sentences[:SAMPLE_TWINS] for gap, _ in lesson.shifts]
-        with self.dial.measuring():
-            before = self.objective.logprobs(max(self._passes(sample), key=len), self.tokens_per_pass)
+
+        def measure() -> dict[Gap, float]:
+            tokens = min(SAMPLE_TOKENS, self.tokens_per_pass)
+            with self.dial.measuring():
+                return self.objective.logprobs(max(self.objective.passes(sample, tokens), key=len), tokens)
+
+        before = self.within_memory(measure)
         self.dial.setting, self.dial.reach = 1.0, 1.0
         gaps = [gap for gap in sample if gap in before][:SAMPLE_GAPS]
         scaler, self.scaler = self.scaler, torch.amp.GradScaler(enabled=False)  # whose first scale would overflow

@@ -10,6 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from biasdial.models.head import logits_at
+from biasdial.models.layers import guarded_attention
 from biasdial.models.loading import Network
 
 Sentence = Sequence[int]  # from the start token to the end token
@@ -41,10 +42,11 @@ class Objective(ABC):
     ) -> Tensor:
         """By the model's own forward pass. `positions` count through the flattened batch."""
         wanted = self._tensor(np.concatenate(targets, dtype=np.int64))
-        with torch.set_grad_enabled(weight is not None):
+        with torch.set_grad_enabled(weight is not None), guarded_attention():
             with self._autocast():
                 logits = logits_at(self.network, inputs, self._tensor(positions))
             losses = F.cross_entropy(logits, wanted, reduction="none")
+            del logits  # the backward pass needs their memory
             if weight is not None:
                 (losses.sum() * weight).backward()
         return losses.detach()

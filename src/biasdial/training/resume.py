@@ -43,7 +43,9 @@ def restore(trainer: Trainer, path: Path) -> list[Json]:
 
 def _key(trainer: Trainer) -> dict[str, int | str]:
     """A run's folder is keyed by its settings, so they are left out, and a new setting strands no run."""
-    machine = {"device": trainer.device.type, "dtype": str(trainer.objective.dtype), "path": trainer.objective.name}
+    dtype = trainer.objective.dtype
+    precision = str(dtype) if dtype == torch.float32 else f"{dtype}, float32 head"  # the head was once in 16 bits too
+    machine = {"device": trainer.device.type, "dtype": precision, "path": trainer.objective.name}
     return {"seed": trainer.seed, "steps": trainer.schedule.steps, **machine}
 
 

@@ -3,7 +3,6 @@
 import math
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -12,7 +11,7 @@ import torch
 from torch import Tensor
 
 from biasdial.models.head import logits_at
-from biasdial.models.layers import own_attention
+from biasdial.models.layers import guarded_attention, own_attention
 from biasdial.models.packing import pack
 from biasdial.models.tree import tree_inputs
 from biasdial.training.causal import PackedCausal
@@ -150,7 +149,7 @@ class Spans(Objective):
         return logits.log_softmax(-1), self._tensor(rows)
 
     def _attention(self) -> Any:
-        return nullcontext()
+        return guarded_attention()
 
 
 def divergence(expected: Tensor, logprobs: Tensor) -> Tensor:

@@ -1,7 +1,6 @@
 """One optimiser step at a time, each a pure function of the seed and the step's number."""
 
-import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 import torch
 
 from biasdial.messages.errors import UserError
-from biasdial.models.devices import choose_precision, is_out_of_memory, tokens_per_pass
+from biasdial.models.devices import Result, choose_precision, tokens_per_pass, within_memory
 from biasdial.models.folders import Base
 from biasdial.models.loading import Network, Tokenizer
 from biasdial.training.objective import Sentence
@@ -18,8 +17,6 @@ from biasdial.training.objectives import choose_objective
 from biasdial.training.schedule import Schedule, TrainingSettings
 from biasdial.training.weights import AllWeights, choose_weights
 from biasdial.training.widening import saving_narrow, widen
-
-log = logging.getLogger(__name__)
 
 _ORDER, _DROPOUT, _SAMPLE, _EXAMPLES = range(4)  # separate random streams under one seed
 
@@ -83,7 +80,8 @@ class Trainer:
             self.require_finite()
         for group in self.optimizer.param_groups:
             group["lr"] = self.schedule.learning_rate(self.step)
-        self.scaler.step(self.optimizer)
+        # The first update makes the optimiser's state, for which no smaller pass would leave more room.
+        within_memory(lambda _: self.scaler.step(self.optimizer), tokens=0)
         self.scaler.update()
 
     def fill_gradients(self, sentences: Sequence[Sentence]) -> torch.Tensor:
@@ -92,23 +90,24 @@ class Trainer:
         examples = self.objective.examples(sentences, np.random.default_rng([self.seed, _EXAMPLES, self.step]))
         tokens = self.objective.predicted_tokens(examples)
         weight = self.scaler.scale(torch.full((), 1 / tokens, device=self.device))
-        while True:
+
+        def summed_loss() -> torch.Tensor:
             self.optimizer.zero_grad()
             torch.manual_seed(int(np.random.default_rng([self.seed, _DROPOUT, self.step]).integers(2**63)))
-            try:
-                with saving_narrow() if self._is_widened else nullcontext():
-                    sums = [self.objective.token_losses(part, weight).sum() for part in self._passes(examples)]
-                return torch.stack(sums).sum() / tokens
-            except RuntimeError as error:
-                if not is_out_of_memory(error):
-                    raise
-                if self.tokens_per_pass <= max(map(len, examples)):
-                    raise UserError(
-                        "The device runs out of memory even on one sentence at a time. "
-                        "`biasdial plan` lists settings that need less."
-                    ) from error
-                self.tokens_per_pass //= 2
-                log.warning("Out of memory: going on with %d tokens a pass.", self.tokens_per_pass)
+            with saving_narrow() if self._is_widened else nullcontext():
+                sums = [self.objective.token_losses(part, weight).sum() for part in self._passes(examples)]
+            return torch.stack(sums).sum()
+
+        return self.within_memory(summed_loss) / tokens
+
+    def within_memory(self, work: Callable[[], Result]) -> Result:
+        """`work` goes by `tokens_per_pass`, and starts again with half as many whenever memory runs out."""
+
+        def attempt(tokens: int) -> Result:
+            self.tokens_per_pass = tokens
+            return work()
+
+        return within_memory(attempt, self.tokens_per_pass)[0]
 
     def perplexity(self, sentences: Sequence[Sentence]) -> float | None:
         """Per predicted token, without dropout, and with the same tokens predicted each time. None of no sentences."""
@@ -116,8 +115,8 @@ class Trainer:
             return None
         self.network.eval()
         examples = self.objective.examples(sentences, np.random.default_rng(0))
-        losses = torch.cat([self.objective.token_losses(part) for part in self._passes(examples)])
-        perplexity = losses.cpu().double().mean().exp()
+        losses = self.within_memory(lambda: [self.objective.token_losses(part) for part in self._passes(examples)])
+        perplexity = torch.cat(losses).cpu().double().mean().exp()
         self._finite &= bool(perplexity.isfinite())
         self.require_finite()
         return float(perplexity)

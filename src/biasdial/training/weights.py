@@ -8,7 +8,15 @@ from typing import Any
 import torch
 
 from biasdial.messages.errors import UserError, first_line
-from biasdial.models.dial import Dial, blank_factors, combined, write_factors
+from biasdial.models.dial import (
+    Dial,
+    blank_factors,
+    combined,
+    linear_layers,
+    only_looks_linear,
+    require_targets,
+    write_factors,
+)
 from biasdial.models.folders import ADAPTER_CONFIG, NOTES, Base
 from biasdial.models.loading import Network, kind_of
 from biasdial.store.files import write_json
@@ -130,15 +138,17 @@ def enable_checkpointing(network: Network, settings: TrainingSettings) -> None:
 def _with_lora(network: Network, lora: Lora) -> Any:
     from peft import LoraConfig, get_peft_model
 
-    layers = [name for name, _ in network.named_modules()]
-    # peft objects only if no target at all is found.
-    for target in lora.targets or []:
-        if not any(f".{name}".endswith(f".{target}") for name in layers):
-            linear = (name for name, part in network.named_modules() if type(part).__name__ in ("Linear", "Conv1D"))
-            known = ", ".join(dict.fromkeys(name.rpartition(".")[2] for name in linear))
-            raise UserError(f"The model has no layer {target!r} for training.lora.targets. Choose from: {known}.")
-    targets = list(lora.targets) if lora.targets else "all-linear"
-    config = LoraConfig(r=lora.rank, lora_alpha=lora.alpha, lora_dropout=lora.dropout, target_modules=targets)
+    layers = dict(network.named_modules())
+    unfit = [name for name, part in layers.items() if only_looks_linear(part)]
+    # peft objects only if no target at all is found. Unlike a dial, it can adapt the embeddings and the head too.
+    require_targets(lora.targets, layers.keys() - unfit, linear_layers(network))
+    config = LoraConfig(
+        r=lora.rank,
+        lora_alpha=lora.alpha,
+        lora_dropout=lora.dropout,
+        target_modules=list(lora.targets) if lora.targets else "all-linear",
+        exclude_modules=unfit or None,
+    )
     try:
         with warnings.catch_warnings(action="ignore"):  # that it has allowed for GPT-2's transposed layers
             return get_peft_model(network, config)
