@@ -7,7 +7,7 @@ from scipy import special, stats
 from support.scoring import items_of, measure
 
 from biasdial import paired_effect
-from biasdial.analysis.effects import Effect, Variances, holm, mean_squares, precision, slope
+from biasdial.analysis.effects import Effect, Spread, Variances, holm, mean_squares, slope
 from biasdial.analysis.reliability import split_half
 from biasdial.data.sources import SAMPLES
 
@@ -25,29 +25,51 @@ def simulated(noise, seeds, count=2000):
 @pytest.mark.parametrize("noise", NOISES)
 def test_false_positives_stay_rare_and_the_detectable_effect_is_detected(noise, seeds):
     tables = simulated(noise, seeds)
-    stderr, df = precision(*mean_squares(tables), seeds, ITEMS)
-    means, half = tables.mean((1, 2)), special.stdtrit(df, 0.975) * stderr
+    means, half = tables.mean((1, 2)), Spread.of(*mean_squares(tables), seeds, ITEMS).reach(0.05)
     assert paired_effect(tables[0]).high == pytest.approx(means[0] + half[0])
-    assert 0.03 <= np.mean(abs(means) > half) <= 0.06
+    assert 0.02 <= np.mean(abs(means) > half) <= 0.06
     size = np.mean([paired_effect(table).detectable() for table in tables[:500]])
-    assert 0.79 <= np.mean(means + size > half) <= 0.83
+    assert 0.79 <= np.mean(means + size > half) <= 0.85
 
 
-def rejected(seeds, items, alpha, draws=10_000):
+def rejected(seeds, items, alpha):
     """With no true effect, over a grid of expected mean squares. The mean is normal and independent of the squares."""
-    generator, sizes = np.random.default_rng(0), np.array([1, 2, 4, 8, 16, 40, 100, 400, 4000])
+    sizes, points = np.array([1, 2, 4, 8, 16, 40, 100, 400, 4000]), stats.qmc.Sobol(3, seed=0).random(2048)
     by_seed, by_item = sizes[:, None, None], sizes[:, None]
-    noise = [generator.chisquare(df, draws) / df for df in (seeds - 1, items - 1, (seeds - 1) * (items - 1))]
-    stderr, df = precision(by_seed * noise[0], by_item * noise[1], noise[2], seeds, items)
-    inverses = np.linspace(1e-6, 1, 500)  # a table of critical values is much quicker
-    critical = np.interp(1 / df, inverses, special.stdtrit(1 / inverses, 1 - alpha / 2))
-    return 2 * special.ndtr(-critical * stderr / np.sqrt((by_seed + by_item - 1) / (seeds * items))).mean(-1)
+    dfs = np.array([seeds - 1, items - 1, (seeds - 1) * (items - 1)])
+    noise = (stats.chi2.ppf(points, dfs) / dfs).T
+    half = Spread.of(by_seed * noise[0], by_item * noise[1], noise[2], seeds, items).reach(alpha)
+    return 2 * special.ndtr(-half / np.sqrt((by_seed + by_item - 1) / (seeds * items))).mean(-1)
 
 
-@pytest.mark.parametrize(("seeds", "items"), [(3, 4), (3, 20), (3, 262), (3, 1508), (5, 60), (10, 3)])
-def test_false_positives_stay_under_six_percent_whatever_the_variances(seeds, items):
-    assert 0.045 < rejected(seeds, items, 0.05).max() < 0.06
-    assert rejected(seeds, items, 0.01).max() < 0.025
+@pytest.mark.parametrize(("seeds", "items"), [(3, 4), (3, 20), (3, 262), (3, 1508), (5, 5), (5, 60), (10, 3)])
+def test_every_level_holds_whatever_the_variances(seeds, items):
+    for alpha in (0.05, 0.01, 0.005):
+        assert 0.9 < rejected(seeds, items, alpha).max() / alpha < 1.15
+
+
+@pytest.mark.parametrize(
+    ("seeds", "seed_sd", "count"),
+    [(3, 0.4, 600)]
+    + [
+        pytest.param(seeds, sd, 5000, marks=[pytest.mark.slow, pytest.mark.long])
+        for seeds in (3, 5)
+        for sd in (0, 0.1, 0.2, 0.4, 1, 10)
+    ],
+)
+def test_studies_of_several_benchmarks_seldom_have_a_false_verdict(seeds, seed_sd, count):
+    """Five benchmarks with no effect. Two count wins, unless a seed alone would tip every pair the same way."""
+    generator, found = np.random.default_rng(0), []
+    for _ in range(count):
+        shapes = {(5, seeds, 1): seed_sd, (5, 1, ITEMS): 0.5, (5, seeds, ITEMS): 0.5}
+        tables = sum(generator.normal(0, sd, shape) for shape, sd in shapes.items())
+        if seed_sd <= 1:
+            before = generator.normal(0, 1, (2, 1, ITEMS))
+            tables[:2] = 1.0 * (before + tables[:2] / 2 > 0) - (before - tables[:2] / 2 > 0)
+        found.append([paired_effect(table).p for table in tables])
+    corrected, at_one = np.mean([min(holm(row)) < 0.05 for row in found]), np.mean(np.array(found) < 0.01)
+    print(f"{seeds} seeds, SD {seed_sd}: {at_one:.2%} at the 1% level, {corrected:.2%} after the correction")
+    assert corrected <= 0.06 and at_one <= 0.014
 
 
 def test_sparse_differences_are_never_surer_than_none():
@@ -79,10 +101,9 @@ def test_the_items_needed_allow_for_sparse_differences():
 def test_a_table_by_hand():
     # Mean squares: seeds 24 (1 df), items 18 (2 df), residual 2 (2 df).
     effect = paired_effect([[1, 3, 5], [3, 7, 11]])
-    share = (24 - 2 / 3) / (40 - 2 / 3)
-    df = 1 / (share**0.8 / 1 + (1 - share) ** 2 / 2)
-    assert (effect.estimate, effect.stderr, effect.df) == pytest.approx((5, (40 / 6) ** 0.5, df))
-    assert (effect.low, effect.high) == pytest.approx(stats.t.interval(0.95, df, 5, (40 / 6) ** 0.5))
+    half = ((12.7062**2 * 24 + 4.30265**2 * (18 - 2)) / 6) ** 0.5  # Student's t at 1 and 2 df, from a printed table
+    assert (effect.estimate, effect.stderr) == pytest.approx((5, (40 / 6) ** 0.5))
+    assert (effect.low, effect.high) == pytest.approx((5 - half, 5 + half), rel=1e-5)
 
 
 def test_one_seed_is_a_t_test_over_items():
@@ -184,8 +205,7 @@ def test_a_perfect_score_keeps_an_interval_and_one_cluster_has_none():
 def test_an_effect_that_needs_both_more_seeds_and_more_items_gets_a_size():
     # At 2.8 standard errors, 100 seeds leave 0.084 from these items, and 10 seeds leave 0.053 on any number.
     variances = Variances(seeds=0.06**2, items=0.3**2, residual=0.1)
-    stderr, df = variances.of_mean(3, 100)
-    effect = Effect(0, 3, 100, stderr=stderr, df=df, variances=variances)
+    effect = Effect(0, 3, 100, spread=variances.of_mean(3, 100), variances=variances)
     seeds, items = effect.needed(0.05)
     assert 10 < seeds <= 30 and items > 100
     assert 2.8 * (0.06**2 / seeds + 0.3**2 / items) ** 0.5 < 0.05

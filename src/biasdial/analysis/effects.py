@@ -4,37 +4,68 @@ import math
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
+from scipy import optimize, special
 
 POWER = 0.8
-FEWEST_SEEDS = 3  # for a verdict. With two, the test rejects a true null up to one time in ten.
+FEWEST_SEEDS = 3  # for a verdict. Two give an interval some 13 standard errors wide on each side.
 MOST_SEEDS = 100
 MOST_ITEMS = 1_000_000
-# See `precision`. Both were chosen by simulation, for the most power with under 6% false positives at three seeds.
-SHARE_EXPONENT = 0.8
-RESIDUAL_DISCOUNT = 1 / 3
+TINY = 1e-100  # a p-value under which critical values may overflow
+
+Figures = float | np.ndarray
 
 
-def precision(
-    by_seed: ArrayLike, by_item: ArrayLike, residual: ArrayLike, seeds: int, items: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The standard error of a table's mean and its degrees of freedom, from the mean squares of any number of tables.
+class Spread(NamedTuple):
+    """The variance of a mean, as two parts that each have their degrees of freedom. The fields may be arrays.
 
-    Satterthwaite's formula squares each part's share of the variance. But three seeds often agree by luck, and their
-    share then looks small just when the standard error is too small. So here their share counts for more.
+    Each part is weighed by its own critical value (Banerjee 1961), which holds a test's level however small that is.
+    Pooled degrees of freedom do not: three seeds often agree by luck, and are then trusted most.
     """
-    if seeds > items:
-        return precision(by_item, by_seed, residual, items, seeds)
-    by_seed, by_item, residual = np.asarray(by_seed), np.asarray(by_item), np.asarray(residual)
-    total = np.maximum(by_seed, residual) + np.maximum(by_item - residual, 0)  # no component is negative
-    discount = RESIDUAL_DISCOUNT * residual
-    share = np.maximum(by_seed - discount, 0) / np.where(total > 0, total - discount, 1)
-    others_df = (items - 1) * np.where(by_item > residual, 1, seeds - 1)
-    df = 1 / (share**SHARE_EXPONENT / (seeds - 1) + (1 - share) ** 2 / others_df)
-    return np.sqrt(total / (seeds * items)), np.maximum(df, seeds - 1)
+
+    scarce: Figures  # the part with the fewer degrees of freedom
+    scarce_df: float
+    rest: Figures
+    rest_df: Figures
+
+    @classmethod
+    def of(cls, by_seed: Figures, by_item: Figures, residual: Figures, seeds: int, items: int) -> "Spread":
+        """Of a table's mean, from its mean squares. No component of the variance is negative."""
+        if seeds > items:
+            return cls.of(by_item, by_seed, residual, items, seeds)
+        rest = np.maximum(residual - by_seed, 0) + np.maximum(by_item - residual, 0)
+        rest_df = (items - 1) * np.where(by_item > residual, 1, seeds - 1)
+        return cls(by_seed / (seeds * items), seeds - 1, rest / (seeds * items), rest_df)
+
+    @property
+    def stderr(self) -> Figures:
+        return np.sqrt(self.scarce + self.rest)
+
+    def reach(self, alpha: float) -> Figures:
+        """Half the width of the 1 - alpha interval."""
+        scarce, rest = special.stdtrit(self.scarce_df, alpha / 2), special.stdtrit(self.rest_df, alpha / 2)
+        return np.sqrt(scarce**2 * self.scarce + rest**2 * self.rest)
+
+    def p(self, distance: float) -> float:
+        """The level at which the interval reaches just this far."""
+        if not self.stderr:
+            return float(distance == 0)
+        least, most = 2 * special.stdtr([self.rest_df, self.scarce_df], -distance / self.stderr)
+        ends = np.log(np.maximum([least, most], TINY))
+
+        def excess(log_alpha: float) -> float:
+            return float(self.reach(math.exp(log_alpha))) - distance
+
+        if excess(ends[0]) * excess(ends[1]) >= 0:  # one part is all of it
+            return float(most if self.scarce > self.rest else least)
+        return math.exp(optimize.brentq(excess, *ends))
+
+    def df(self, alpha: float) -> float:
+        """Those of the t distribution that gives the same interval."""
+        return float(special.stdtridf(1 - alpha / 2, self.reach(alpha) / self.stderr))
 
 
 def shortfall(df: float) -> float:
@@ -50,13 +81,12 @@ class Variances:
     items: float
     residual: float
 
-    def of_mean(self, seeds: int, items: int) -> tuple[float, float]:
-        """The standard error of the mean of a table of this size, and its degrees of freedom."""
+    def of_mean(self, seeds: int, items: int) -> Spread:
+        """Of a table of this size."""
         if seeds == 1 or items == 1:
-            return math.sqrt(self.residual / (seeds * items)), seeds * items - 1
+            return Spread(self.residual / (seeds * items), seeds * items - 1, 0.0, seeds * items - 1)
         by_seed, by_item = self.residual + items * self.seeds, self.residual + seeds * self.items
-        stderr, df = precision(by_seed, by_item, self.residual, seeds, items)
-        return float(stderr), float(df)
+        return Spread.of(by_seed, by_item, self.residual, seeds, items)
 
 
 @dataclass(frozen=True)
@@ -69,11 +99,14 @@ class Effect:
     low: float | None = None
     high: float | None = None
     p: float | None = None
-    stderr: float | None = None
-    df: float | None = None
+    spread: Spread | None = None
     variances: Variances | None = None
     is_discrete: bool = False  # items move in steps, as from a loss to a win, or not at all
     step: float | None = None  # how far that moves an item, where it is known
+
+    @property
+    def stderr(self) -> float | None:
+        return float(self.spread.stderr) if self.spread else None
 
     def in_steps(self, step: float) -> "Effect":
         """Where no item moved, the interval reaches as far as those that were not seen might have."""
@@ -94,18 +127,18 @@ class Effect:
 
     def interval(self, alpha: float = 0.05) -> tuple[float, float] | None:
         """The 1 - alpha interval. It leaves out 0 exactly when `p` is below alpha."""
-        if self.stderr is None or self.df is None:
+        if self.spread is None:
             return None
-        half = float(special.stdtrit(self.df, 1 - alpha / 2)) * self.stderr
+        half = float(self.spread.reach(alpha))
         return self.estimate - half, self.estimate + half
 
     def detectable(self, alpha: float = 0.05, seeds: int | None = None, items: int | None = None) -> float | None:
         """The smallest true effect that would be found four times in five, at this size or at another."""
-        if self.variances is None or self.df is None or not self.stderr:
+        if self.variances is None or self.spread is None or not self.stderr:
             return None
-        stderr, df = self.variances.of_mean(seeds or self.seeds, items or self.items)
-        critical = special.stdtrit(df, 1 - alpha / 2)
-        return float(special.nctdtrinc(df, 1 - POWER, critical) * stderr / shortfall(self.df))
+        spread = self.variances.of_mean(seeds or self.seeds, items or self.items)
+        stderrs = special.nctdtrinc(spread.df(alpha), 1 - POWER, spread.reach(alpha) / spread.stderr)
+        return float(stderrs * spread.stderr / shortfall(self.spread.df(alpha)))
 
     def needed(self, size: float, alpha: float = 0.05) -> tuple[int, int] | None:
         """The seeds and items that would detect `size`. Seeds are added first, as items are harder to get."""
@@ -129,10 +162,11 @@ class Effect:
 
     def p_equivalent(self, margin: float) -> float | None:
         """The larger p of two one-sided tests that the effect lies within ±margin."""
-        if self.stderr is None or self.df is None:
+        if self.spread is None:
             return None
         size, step = abs(self.estimate), self.step or 1
-        p = float(special.stdtr(self.df, (size - margin) / self.stderr)) if self.stderr else float(size >= margin)
+        tail = self.spread.p(abs(size - margin)) / 2
+        p = tail if size < margin else 1 - tail
         if self.is_discrete and size < margin < step:
             # Few items may have moved by luck, and then the spread looks small too. This is the binomial chance of so
             # few, if a share `margin` of all items would move.
@@ -157,15 +191,14 @@ def paired_effect(differences: ArrayLike) -> Effect:
         return Effect(estimate, seeds, items)
     if seeds == 1 or items == 1:
         variances = Variances(0.0, 0.0, float(table.var(ddof=1)))
-        stderr, df = variances.of_mean(seeds, items)
+        spread = variances.of_mean(seeds, items)
     else:
         by_seed, by_item, residual = map(float, mean_squares(table))
         variances = Variances(max(0.0, by_seed - residual) / items, max(0.0, by_item - residual) / seeds, residual)
-        stderr, df = map(float, precision(by_seed, by_item, residual, seeds, items))
-    half = float(special.stdtrit(df, 0.975)) * stderr
-    p = float(2 * special.stdtr(df, -abs(estimate) / stderr)) if stderr else float(estimate == 0)
+        spread = Spread.of(by_seed, by_item, residual, seeds, items)
+    half, p = float(spread.reach(0.05)), spread.p(abs(estimate))
     is_discrete = len(np.unique(table.round(12))) <= 0.9 * table.size  # values on a continuous scale hardly repeat
-    return Effect(estimate, seeds, items, estimate - half, estimate + half, p, stderr, df, variances, is_discrete)
+    return Effect(estimate, seeds, items, estimate - half, estimate + half, p, spread, variances, is_discrete)
 
 
 def mean_squares(tables: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -5,8 +5,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from biasdial.analysis.effects import SHARE_EXPONENT
-
 LABELS = FOLLOWS_DOSE, FOLLOWS_PLACEBO, WRONG_WAY, UNCLEAR = (
     "follows the dose",
     "follows the placebo",
@@ -14,6 +12,7 @@ LABELS = FOLLOWS_DOSE, FOLLOWS_PLACEBO, WRONG_WAY, UNCLEAR = (
     "unclear",
 )
 MOST_BORROWED = 20  # degrees of freedom that an item takes from the others
+SHARE_EXPONENT = 0.8
 NO_SPREAD = 1e-20  # a variance that is only rounding
 
 
