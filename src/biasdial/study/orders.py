@@ -161,6 +161,11 @@ class AskHosted(BaseModel):
     journal: Path
     tasks: list[Task]
 
+    @property
+    def url_variable(self) -> str:
+        """The address may hold a key, so it travels in the environment and not in job.json."""
+        return f"BIASDIAL_URL_{self.journal.stem}"
+
 
 class Aggregate(BaseModel):
     study: Study
