@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 
 import peft
@@ -113,3 +114,86 @@ def test_an_adapter_that_cannot_be_applied_is_refused(fault, cause, tmp_path):
         config.save_pretrained(folder)
     with pytest.raises(UserError, match=cause):
         score(folder)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("text", [TEXT, [0, 5, 300, 399]])
+def test_an_adapter_whose_head_peft_ties_gives_pefts_scores(text, tmp_path):
+    base = models.save(models.network("llama", tie_word_embeddings=True), tmp_path / "base")
+    options = {"modules_to_save": ["embed_tokens", "lm_head"], "ensure_weight_tying": True}
+    expected = models.plain_logprobs(models.save_adapter(base, tmp_path / "adapter", **options), text)
+    for dtype, tolerance in (("float32", 1e-4), ("bfloat16", 0.2)):
+        model = biasdial.load_model(tmp_path / "adapter", dtype=dtype)
+        assert model.token_logprobs([(text[:1], text[1:])])[0] == pytest.approx(expected, abs=tolerance)
+
+
+@pytest.mark.parametrize("start", ["pissa", "olora"])
+def test_an_adapter_whose_start_can_be_repeated_gives_the_trained_models_scores(start, tmp_path):
+    base = models.save(models.network("llama"), tmp_path / "base")
+    expected = models.plain_logprobs(models.save_adapter(base, tmp_path / "adapter", init_lora_weights=start), TEXT)
+    assert score(tmp_path / "adapter") == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_an_adapter_whose_start_cannot_be_repeated_is_refused_until_it_is_converted(tmp_path):
+    network = transformers.AutoModelForCausalLM.from_pretrained(models.save(models.network("llama"), tmp_path / "base"))
+    adapted = peft.get_peft_model(network, peft.LoraConfig(r=2, init_lora_weights="pissa_niter_4")).eval()
+    adapted.save_pretrained(tmp_path / "untrained")
+    for weight in (weight for weight in adapted.parameters() if weight.requires_grad):
+        weight.data += 0.05
+    expected = models.plain_logprobs(adapted, TEXT)
+    adapted.save_pretrained(tmp_path / "raw")
+    config = tmp_path / "raw/adapter_config.json"
+    for start in ("pissa_niter_4", "corda", "astra", "lora_ga"):
+        config.write_text(json.dumps(json.loads(config.read_text()) | {"init_lora_weights": start}))
+        with pytest.raises(UserError, match="path_initial_model_for_weight_conversion"):
+            score(tmp_path / "raw")
+    adapted.save_pretrained(tmp_path / "plain", path_initial_model_for_weight_conversion=tmp_path / "untrained")
+    assert score(tmp_path / "plain") == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("named", ["another folder", "the hub", "the folder itself"])
+def test_an_adapter_beside_weights_that_it_was_merged_into_is_not_applied_again(named, tmp_path):
+    base, folder = models.save(models.network("llama"), tmp_path / "base"), tmp_path / "merged"
+    adapted = models.save_adapter(base, folder)
+    expected = models.plain_logprobs(adapted, TEXT)
+    name_base(folder, {"another folder": str(base), "the hub": "lab/model", "the folder itself": str(folder)}[named])
+    os.utime(folder / "adapter_model.safetensors", (1e9, 1e9))
+    models.save(adapted.merge_and_unload(), folder)
+    with pytest.raises(UserError, match="whether it was merged"):
+        score(folder)
+    remedied = shutil.copytree(folder, tmp_path / "copy", ignore=shutil.ignore_patterns("adapter_*"))
+    assert score(remedied) == pytest.approx(expected, abs=1e-4)
+
+
+def test_an_adapter_beside_a_copy_of_its_base_is_applied_once(tmp_path):
+    base = models.save(models.network("llama"), tmp_path / "base")
+    expected = models.plain_logprobs(models.save_adapter(base, tmp_path / "adapter"), TEXT)
+    assert score(shutil.copytree(base, tmp_path / "adapter", dirs_exist_ok=True)) == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("named", "hub", "is_accepted"),
+    [
+        ("../base", None, True),
+        ("../copy", "lab/base", True),
+        ("../other/base", None, False),
+        ("/elsewhere/base", None, True),
+        ("/elsewhere/larger", None, False),
+        ("Lab/base", "lab/base", True),
+        ("base", "lab/base", True),
+        ("rival/base", "lab/base", False),
+        ("/cache/models--lab--base/snapshots/1a", "lab/base", True),
+        ("/cache/models--lab--base-chat/snapshots/1a", "lab/base", False),
+    ],
+)
+def test_an_adapter_from_elsewhere_goes_only_on_the_model_that_it_names(named, hub, is_accepted, tmp_path):
+    from biasdial.models.folders import may_go_on
+
+    for name, weights in (("base", "1"), ("copy", "1"), ("other/base", "2")):
+        (tmp_path / name).mkdir(parents=True)
+        (tmp_path / name / "config.json").write_text("{}")
+        (tmp_path / name / "model.safetensors").write_text(weights)
+    (tmp_path / "adapter").mkdir()
+    (tmp_path / "adapter/adapter_config.json").write_text(json.dumps({"base_model_name_or_path": named}))
+    assert may_go_on(tmp_path / "adapter", tmp_path / "base", hub) == is_accepted

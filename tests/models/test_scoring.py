@@ -225,3 +225,16 @@ def test_a_masked_model_refuses_what_it_cannot_do(masked_folder):
         masked.loglikelihood([("The", " cat")])
     with pytest.raises(UserError, match="needs 257 tokens"):
         masked.masked_logprobs([([5] * 257, [1])])
+
+
+@pytest.mark.parametrize("packed", [True, False])
+def test_a_long_request_does_not_move_its_neighbours_under_longrope(packed):
+    network = models.network("llama", rope_parameters=dict(models.LONGROPE))
+    scorer, long = CausalModel(network, models.tokenizer(), packed), list(range(1, 40))
+    # On both sides of the 16 positions that count as short, and with shared beginnings.
+    batch = [([0], long[:5]), ([0], long), ([0], long[:16]), ([0], long[:17]), ([0, *long[:30]], [7]), ([0], [9, 8])]
+    for request, actual in zip(batch, scorer.token_logprobs(batch), strict=True):
+        sequence = [*request[0], *request[1]]
+        logprobs = network(torch.tensor([sequence[:-1]])).logits[0].log_softmax(-1)
+        assert actual == pytest.approx(logprobs[range(len(logprobs)), sequence[1:]][-len(actual) :].tolist(), abs=1e-4)
+    assert scorer.generate(["The", "a b " * 20], 8)[0] == scorer.generate(["The"], 8)[0]

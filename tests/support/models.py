@@ -29,6 +29,11 @@ CONFIGS = {
     "mixtral": _SIZES | {"num_key_value_heads": 2, "num_local_experts": 4},
     "mamba": {"hidden_size": 32, "num_hidden_layers": 2},
 }
+_MARKS = ("<s>", "</s>", "<|endoftext|>", "<|im_start|>", "<|im_end|>", "[gMASK]", "<sop>")
+MARKS = {mark: VOCABULARY + number for number, mark in enumerate(_MARKS)}
+CHATML = "<|im_start|>user\n{{ messages[0].content }}<|im_end|>\n<|im_start|>assistant\n"
+LONGROPE = {"rope_type": "longrope", "rope_theta": 1e4, "original_max_position_embeddings": 16, "factor": 16.0}
+LONGROPE |= {"short_factor": [1.0] * 4, "long_factor": [8.0] * 4}
 NO_DROPOUT = {"resid_pdrop": 0.0, "embd_pdrop": 0.0, "attn_pdrop": 0.0}
 TRAINING = TrainingSettings(
     epochs=2,
@@ -109,6 +114,29 @@ def framing_tokenizer(template="$A <end>"):
     return framed
 
 
+def marked_tokenizer(template="$A", chat_template=None, **names):
+    """With further special tokens, which `names` and the templates may use. They have the ids from VOCABULARY on."""
+    marked = copy.deepcopy(tokenizer())
+    marked.add_tokens(list(MARKS), special_tokens=True)
+    marked.add_special_tokens({name: token for name, token in names.items() if token})
+    if names.get("bos_token", "") is None:
+        marked.bos_token = None
+    marked.backend_tokenizer.post_processor = TemplateProcessing(single=template, special_tokens=list(MARKS.items()))
+    marked.chat_template = chat_template
+    return marked
+
+
+def wrapper(architecture="mistral3"):
+    """A causal model inside a model of images and text."""
+    inner = {"mistral3": ("mistral", "pixtral"), "llava": ("llama", "clip_vision_model")}.get(architecture)
+    text, vision = inner or ("gemma", "siglip_vision_model")
+    text_config = _SHARED | CONFIGS["llama"] | {"model_type": text, "head_dim": 8, "sliding_window": None}
+    vision_config = _SIZES | {"model_type": vision, "head_dim": 8, "image_size": 16, "patch_size": 8}
+    torch.manual_seed(0)
+    config = transformers.AutoConfig.for_model(architecture, text_config=text_config, vision_config=vision_config)
+    return transformers.AutoModelForImageTextToText.from_config(config).eval()
+
+
 def save_t5(folder):
     encoder_decoder().save_pretrained(folder)
     framing_tokenizer().save_pretrained(folder)
@@ -127,6 +155,7 @@ class WordModel:
 
     kind = "causal"
     start_token = "<start>"
+    text_start = (start_token,)
     has_chat_template = False
 
     def __init__(self, logprobs=None, default=-1.0):

@@ -4,10 +4,11 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+import torch
 from peft import PeftConfig, PeftModel, get_peft_model_state_dict, load_peft_weights
 
 from biasdial.messages.errors import UserError, some
-from biasdial.models.folders import ADAPTER_WEIGHTS, NOTES, holds
+from biasdial.models.folders import ADAPTER_WEIGHTS, NOTES, holds, needs_conversion
 from biasdial.store.files import read_json
 
 
@@ -18,6 +19,12 @@ def attach(network: Any, folder: Path, trainable: bool = False) -> Any:
     config = PeftConfig.from_pretrained(folder)
     if config.is_prompt_learning or getattr(config, "alora_invocation_tokens", None):
         raise UserError(f"The adapter {folder} acts on the prompt, which is not supported. Choose one such as LoRA.")
+    if needs_conversion(folder):
+        raise UserError(
+            f"The adapter {folder} was started by {config.init_lora_weights}, which changed its base in a way that "
+            "loading cannot repeat. Convert it to plain LoRA, by saving the trained model with peft's save_pretrained"
+            "(FOLDER, path_initial_model_for_weight_conversion=UNTRAINED_ADAPTER), or give the merged model."
+        )
     config.task_type = None  # the network is called directly, so the wrapper's task has no part
     tensors = load_peft_weights(str(folder), "cpu")
     ends = (network.get_input_embeddings(), network.get_output_embeddings())
@@ -42,6 +49,10 @@ def attach(network: Any, folder: Path, trainable: bool = False) -> Any:
     saved = {name for name in tensors if name in needed or "lora_" in name}
     if unmatched := sorted(needed ^ saved):
         raise _misfit(folder, some(unmatched, 2))
+    # The head that peft ties to the embeddings declares its two sizes the wrong way round.
+    for layer in network.get_output_embeddings().modules():
+        if isinstance(layer, torch.nn.Linear):
+            layer.out_features, layer.in_features = layer.weight.shape
     wrapper.has_embeddings = bool(whole)
     if corpus := read_json(folder / NOTES).get("corpus"):
         network.config.biasdial_corpus = corpus

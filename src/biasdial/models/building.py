@@ -10,7 +10,7 @@ import torch
 from biasdial.messages.errors import UserError, first_line, unknown
 from biasdial.messages.progress import size
 from biasdial.models.devices import total_memory
-from biasdial.models.loading import FAMILIES, Network, Source, kind_of, load_tokenizer, read_config
+from biasdial.models.loading import Network, Source, family_of, load_tokenizer, read_config
 from biasdial.store.files import atomic
 
 UNTRAINED_SEED = 0
@@ -30,7 +30,7 @@ def resized(config: Any, changes: dict[str, Any]) -> Any:
 
 
 def build_network(config: Any, trust_remote_code: bool) -> Network:
-    family = FAMILIES[kind_of(config)]
+    family = family_of(config)
     try:
         return family.from_config(config, dtype=torch.float32, trust_remote_code=trust_remote_code)
     except (ValueError, AssertionError) as error:

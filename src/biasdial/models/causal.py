@@ -2,14 +2,15 @@
 
 import logging
 from collections.abc import Sequence
+from functools import cached_property
 
 import torch
 
 from biasdial.messages.errors import UserError
-from biasdial.models import chat, probe
+from biasdial.models import chat, probe, starts
 from biasdial.models.generation import PROMPTS_AT_ONCE, Writer
-from biasdial.models.head import picked_logprobs
-from biasdial.models.loading import Network, Tokenizer
+from biasdial.models.head import careful, picked_logprobs
+from biasdial.models.loading import Network, Tokenizer, short_length
 from biasdial.models.local import LocalModel
 from biasdial.models.packing import Row, TokenRequest, batches, pack
 from biasdial.models.tree import tree_logprobs
@@ -29,13 +30,14 @@ class CausalModel(LocalModel):
             log.warning("Scoring this model on the plain path, which is slower, because %s.", reason)
             self.packed = False
 
+    @cached_property
+    def text_start(self) -> list[int]:
+        """The tokens that a text's first token is predicted from."""
+        return starts.text_start(self.tokenizer)
+
     @property
     def start_token(self) -> int:
-        """The token that a text's first token is predicted from."""
-        for token in (self.tokenizer.bos_token_id, self.tokenizer.eos_token_id):
-            if token is not None:
-                return int(token)
-        raise UserError("The tokeniser has neither a start nor an end token. Set its bos_token or eos_token.")
+        return self.text_start[-1]
 
     @property
     def has_chat_template(self) -> bool:  # type: ignore[override]
@@ -67,7 +69,11 @@ class CausalModel(LocalModel):
                 raise ValueError("A request's context needs at least one token, such as the start token.")
             if len(context) + len(scored) - 1 > self.context_length:
                 raise self._too_long([*context, *scored])
-        return self._within_memory(lambda tokens: self._logprobs(requests, tokens))
+        # A request that would change how the positions of its neighbours are encoded has a pass to itself.
+        most = short_length(self.network.config)
+        is_long = [len(context) + len(scored) - 1 > most for context, scored in requests]
+        short = iter(self._scores([each for each, long in zip(requests, is_long, strict=True) if not long]))
+        return [self._scores([each])[0] if long else next(short) for each, long in zip(requests, is_long, strict=True)]
 
     @torch.inference_mode()
     def greedy_matches(self, requests: Sequence[tuple[str, str]]) -> list[bool]:
@@ -76,7 +82,8 @@ class CausalModel(LocalModel):
         for context, scored in self._tokenise(requests):
             if len(context) + len(scored) - 1 > self.context_length:
                 raise self._too_long([*context, *scored])
-            logits = self.network(input_ids=self._padded([[*context, *scored[:-1]]])[0], use_cache=False).logits
+            with careful(self.network):
+                logits = self.network(input_ids=self._padded([[*context, *scored[:-1]]])[0], use_cache=False).logits
             matches.append(not scored or logits[0, len(context) - 1 :].argmax(-1).tolist() == list(scored))
         return matches
 
@@ -88,18 +95,19 @@ class CausalModel(LocalModel):
         seed: int = 0,
         stop: Sequence[str] = (),
     ) -> list[str]:
-        contexts = [tokens or [self.start_token] for tokens in self._encode_contexts(prompts)]
+        contexts = [tokens or self.text_start for tokens in self._encode_contexts(prompts)]
         for tokens in contexts:
             if len(tokens) + max_new_tokens > self.context_length:
                 raise self._too_long(tokens, max_new_tokens)
         writer = Writer(self.network, self.tokenizer, self.start_token, temperature, stop)
-        torch.manual_seed(seed)
         texts: list[str] = []
-        step = PROMPTS_AT_ONCE if self.packed else 1  # left padding needs what packing needs
-        for start in range(0, len(contexts), step):
-            backwards = [tokens[::-1] for tokens in contexts[start : start + step]]
-            ids, real = (part.flip(1) for part in self._padded(backwards, self.start_token))
-            texts += writer.write({"input_ids": ids, "attention_mask": real}, ids.shape[1], max_new_tokens)
+        are_short = all(len(tokens) + max_new_tokens <= short_length(self.network.config) for tokens in contexts)
+        step = PROMPTS_AT_ONCE if self.packed and are_short else 1  # left padding needs what packing needs
+        with self._seeded(seed):
+            for start in range(0, len(contexts), step):
+                backwards = [tokens[::-1] for tokens in contexts[start : start + step]]
+                ids, real = (part.flip(1) for part in self._padded(backwards, self.start_token))
+                texts += writer.write({"input_ids": ids, "attention_mask": real}, ids.shape[1], max_new_tokens)
         return texts
 
     def reply(self, prompts: Sequence[str], max_new_tokens: int) -> list[str]:
@@ -119,11 +127,10 @@ class CausalModel(LocalModel):
         return [chat.OPEN * chat.is_open(text) + replies[text] for text in texts]
 
     def _encode_contexts(self, texts: Sequence[str]) -> list[list[int]]:
-        """Tokens, after the start token if the tokeniser or its chat template puts one first and the text has none."""
-        first = self.tokenizer.bos_token_id
-        adds_start = first is not None and self.tokenizer("a")["input_ids"][0] == first
-        adds_start = adds_start or (self.has_chat_template and chat.adds_start_token(self.tokenizer))
-        return [[first, *ids] if adds_start and ids[:1] != [first] else ids for ids in self.encode(texts)]
+        """Tokens, after any prefix of the tokeniser or its chat template, unless the text brings its own start."""
+        prefix = starts.own_prefix(self.tokenizer)
+        openings = (prefix[:1], [self.tokenizer.bos_token_id])
+        return [ids if ids[:1] in openings else prefix + ids for ids in self.encode(texts)]
 
     def _tokenise(self, requests: Sequence[tuple[str, str]]) -> list[TokenRequest]:
         contexts = [context.rstrip(" ") for context, _ in requests]
@@ -136,8 +143,11 @@ class CausalModel(LocalModel):
             if head and tokens[: len(head)] == head:
                 tokenised.append((head, tokens[len(head) :]))
             else:  # no context, or a token spans the boundary
-                tokenised.append((head or [self.start_token], self.encode([whole[len(context) :]])[0]))
+                tokenised.append((head or self.text_start, self.encode([whole[len(context) :]])[0]))
         return tokenised
+
+    def _scores(self, requests: Sequence[TokenRequest]) -> list[list[float]]:
+        return self._within_memory(lambda tokens: self._logprobs(requests, tokens))
 
     def _logprobs(self, requests: Sequence[TokenRequest], tokens_per_pass: int) -> list[list[float]]:
         rows, picks = pack(requests, tokens_per_pass if self.packed else 0)

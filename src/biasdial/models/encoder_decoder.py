@@ -8,7 +8,7 @@ import torch
 
 from biasdial.messages.errors import UserError
 from biasdial.models.generation import PROMPTS_AT_ONCE, Writer
-from biasdial.models.head import picked_logprobs
+from biasdial.models.head import careful, picked_logprobs
 from biasdial.models.loading import Network, Tokenizer, special_tokens
 from biasdial.models.local import LocalModel
 from biasdial.models.packing import TokenRequest
@@ -55,6 +55,7 @@ class EncoderDecoderModel(LocalModel):
         self._tokens_per_pass //= 2  # for each of its two halves
         self.framing = Framing.of(network, tokenizer)
         self.start_token = int(tokenizer.eos_token_id)  # alone as a context, it stands for none
+        self.text_start = [self.start_token]
 
     def loglikelihood(self, requests: Sequence[tuple[str, str]]) -> list[float]:
         """Spaces between the two texts are dropped, and no end token is scored."""
@@ -74,7 +75,8 @@ class EncoderDecoderModel(LocalModel):
         for context, scored in self._tokenise(requests):
             source, given = self._source(context), [*opening, *self._target(scored)[:-1]]
             inputs = {"input_ids": self._padded([source])[0], "decoder_input_ids": self._padded([given])[0]}
-            likeliest = self.network(**inputs, use_cache=False).logits[0, len(opening) - 1 :].argmax(-1)
+            with careful(self.network):
+                likeliest = self.network(**inputs, use_cache=False).logits[0, len(opening) - 1 :].argmax(-1)
             matches.append(not scored or likeliest.tolist() == list(scored))
         return matches
 
@@ -92,13 +94,13 @@ class EncoderDecoderModel(LocalModel):
         writer = Writer(self.network, self.tokenizer, self.start_token, temperature, stop)
         # transformers sizes T5's cache by the encoder's layers.
         can_cache = getattr(self.network.config, "num_decoder_layers", 0) <= self.network.config.num_hidden_layers
-        torch.manual_seed(seed)
         texts: list[str] = []
-        for start in range(0, len(sources), PROMPTS_AT_ONCE):
-            ids, real = self._padded(sources[start : start + PROMPTS_AT_ONCE])
-            given, _ = self._padded([opening] * len(ids))
-            inputs = {"input_ids": ids, "attention_mask": real, "decoder_input_ids": given, "use_cache": can_cache}
-            texts += writer.write(inputs, len(opening), max_new_tokens)
+        with self._seeded(seed):
+            for start in range(0, len(sources), PROMPTS_AT_ONCE):
+                ids, real = self._padded(sources[start : start + PROMPTS_AT_ONCE])
+                given, _ = self._padded([opening] * len(ids))
+                inputs = {"input_ids": ids, "attention_mask": real, "decoder_input_ids": given, "use_cache": can_cache}
+                texts += writer.write(inputs, len(opening), max_new_tokens)
         return texts
 
     def reply(self, prompts: Sequence[str], max_new_tokens: int) -> list[str]:
@@ -149,7 +151,8 @@ class EncoderDecoderModel(LocalModel):
     def _run(self, rows: list[_Row]) -> torch.Tensor:
         contexts = {context: number for number, context in enumerate(dict.fromkeys(row.context for row in rows))}
         ids, real = self._padded(list(contexts))
-        states = self.network.get_encoder()(input_ids=ids, attention_mask=real)[0]
+        with careful(self.network):
+            states = self.network.get_encoder()(input_ids=ids, attention_mask=real)[0]
         own, opening = [contexts[row.context] for row in rows], self.framing.opening
 
         pieces = [[[*opening, *scored[:-1]] for scored in row.continuations] for row in rows]

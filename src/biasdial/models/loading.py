@@ -1,36 +1,59 @@
 """Opening a network and its tokeniser from a hub name or a folder."""
 
+import logging
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
-from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForMaskedLM, AutoModelForSeq2SeqLM, AutoTokenizer
+from transformers import AutoConfig, AutoTokenizer
 from transformers.models.auto import modeling_auto
 
 from biasdial.messages.errors import UserError, first_line, some
-from biasdial.models import folders
+from biasdial.models import folders, process
 from biasdial.models.devices import DTYPES, is_out_of_memory, keep_freed_memory
 from biasdial.models.folders import Base
 from biasdial.models.hub import find_adapter, hub_remedy
 from biasdial.models.layers import fuse_activations
 from biasdial.models.products import reroute_products
 
+log = logging.getLogger(__name__)
+
 Network = Any  # a transformers model with a language-modelling head
 Tokenizer = Any
 Source = str | Path
 
 NO_LIMIT = 1_000_000
-FAMILIES = {"causal": AutoModelForCausalLM, "masked": AutoModelForMaskedLM, "encoder-decoder": AutoModelForSeq2SeqLM}
+FAMILIES = {
+    "causal": modeling_auto.AutoModelForCausalLM,
+    "masked": modeling_auto.AutoModelForMaskedLM,
+    "encoder-decoder": modeling_auto.AutoModelForSeq2SeqLM,
+}
+# Words in those of transformers' warnings whose matter biasdial checks or mends itself. All others reach the user.
+HANDLED = ("LOAD REPORT", "fix_mistral_regex", "Token indices sequence length", "NOT tie them")
+
+
+class _Relay(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        _pass_on(record.getMessage())
+
+
+@cache  # so that each is said once, though a configuration is read several times
+def _pass_on(message: str) -> None:
+    if not any(words in message for words in HANDLED):
+        log.warning("transformers says: %s", message)
 
 
 @contextmanager
 def _explained(source: Source) -> Iterator[None]:
-    transformers.logging.disable_progress_bar()
-    transformers.logging.set_verbosity_error()  # what matters in its warnings is checked below
+    if process.is_own:
+        transformers.logging.disable_progress_bar()
+        library = transformers.logging.get_logger()
+        library.handlers, library.propagate = [_Relay(logging.WARNING)], False
     try:
         yield
     except UserError:
@@ -76,12 +99,26 @@ def kind_of(config: Any) -> str:
             return "encoder-decoder"
     elif name in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES and not getattr(config, "is_decoder", False):
         return "masked"
-    elif name in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES or own_code:
+    elif name in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES or own_code or _is_wrapper(config):
         return "causal"
     raise UserError(
         f"The architecture of {config.name_or_path}, {name}, is not that of a language model. "
         "Choose a causal, a masked or an encoder-decoder one."
     )
+
+
+def _is_wrapper(config: Any) -> bool:
+    """A causal model that transformers offers only together with its image encoder."""
+    return (
+        config.model_type in modeling_auto.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
+        and config.model_type not in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+        and "AutoModelForCausalLM" not in (getattr(config, "auto_map", None) or ())
+        and not getattr(config, "is_encoder_decoder", False)
+    )
+
+
+def family_of(config: Any) -> Any:
+    return modeling_auto.AutoModelForImageTextToText if _is_wrapper(config) else FAMILIES[kind_of(config)]
 
 
 def load_tokenizer(
@@ -97,12 +134,17 @@ def load_tokenizer(
     with _explained(weights.source):
         options = {"revision": weights.revision, "trust_remote_code": trust_remote_code}
         tokenizer = AutoTokenizer.from_pretrained(weights.source, **options)
+        # transformers suspects any large tokeniser beside a Mistral network, but the fault is only in Mistral's own.
+        is_suspect = getattr(getattr(tokenizer, "backend_tokenizer", None), "fix_mistral_regex", None) is False
+        if is_suspect and "[INST]" in tokenizer.get_added_vocab():
+            tokenizer = AutoTokenizer.from_pretrained(weights.source, fix_mistral_regex=True, **options)
     # Without tokeniser files, transformers builds an empty one rather than fail.
     if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
         raise UserError(f"The model {source} has no tokeniser. Save one beside it with save_pretrained.")
     return tokenizer
 
 
+@torch.random.fork_rng(devices=[])  # layers start at random before their weights are read
 def load_network(
     source: Source,
     device: torch.device,
@@ -113,12 +155,14 @@ def load_network(
     with_adapter: bool = True,
 ) -> Network:
     """The model in `dtype` and evaluation mode, whatever type it was saved in."""
-    keep_freed_memory()
+    if process.is_own:
+        keep_freed_memory()
     weights, adapter = _parts(source, revision, base)
-    family = FAMILIES[kind_of(read_config(source, revision, trust_remote_code, base))]
+    family = family_of(read_config(source, revision, trust_remote_code, base))
     options = {"revision": weights.revision, "trust_remote_code": trust_remote_code, "dtype": DTYPES[dtype]}
     with _explained(weights.source), _without_adapter(weights.source) as place:
-        network, report = family.from_pretrained(place, output_loading_info=True, **options)
+        # With kernels, transformers would fetch code from the hub for some layers as they start to train on a GPU.
+        network, report = family.from_pretrained(place, output_loading_info=True, use_kernels=False, **options)
     if report["missing_keys"]:
         raise UserError(
             f"The model {weights.source} lacks weights that would be filled at random "
@@ -133,7 +177,17 @@ def load_network(
             wrapper = attach(network, adapter)
             if dtype == "float32" and can_merge(wrapper):  # weights of 16 bits would round small changes away
                 network = wrapper.merge_and_unload().requires_grad_()
-        return network.to(device).eval()
+        network = network.to(device).eval()
+        if _is_wrapper(network.config) and _looks_ahead(network):
+            raise UserError(f"The model {source} reads a text in both directions. Choose a causal language model.")
+        return network
+
+
+@torch.no_grad()
+def _looks_ahead(network: Network) -> bool:
+    """Some models of images and text let a prompt's tokens see those after them, which they would then predict."""
+    one, other = network(input_ids=torch.tensor([[5, 6], [5, 7]], device=network.device), use_cache=False).logits[:, 0]
+    return bool((one - other).abs().max() > max(1e-3, 4 * torch.finfo(one.dtype).eps) * one.abs().max())
 
 
 @contextmanager
@@ -154,6 +208,14 @@ def context_length(config: Any) -> int:
     return getattr(text, "max_position_embeddings", None) or getattr(text, "max_seq_len", None) or NO_LIMIT
 
 
+def short_length(config: Any) -> int:
+    """The longest pass that LongRoPE reads as short. A longer one changes how every position in it is encoded."""
+    rope = getattr(config.get_text_config(), "rope_parameters", None) or {}
+    settings = [each for each in (rope, *rope.values()) if isinstance(each, dict)]  # for all layers, or by their type
+    lengths = [each["original_max_position_embeddings"] for each in settings if each.get("rope_type") == "longrope"]
+    return min(lengths, default=NO_LIMIT)
+
+
 def text_length(config: Any, tokenizer: Tokenizer) -> int:
     """The most tokens that the model reads at once. Some masked models keep a few positions for themselves."""
     return min(context_length(config), tokenizer.model_max_length if kind_of(config) == "masked" else NO_LIMIT)
@@ -161,18 +223,6 @@ def text_length(config: Any, tokenizer: Tokenizer) -> int:
 
 def special_tokens(tokenizer: Tokenizer) -> tuple[list[int], list[int]]:
     """Those that the tokeniser puts before a text, and after it."""
-    encoded = tokenizer("a", return_special_tokens_mask=True)
-    ids, is_special = encoded["input_ids"], encoded["special_tokens_mask"]
-    return ids[: is_special.index(0)], ids[len(ids) - is_special[::-1].index(0) :]
-
-
-def end_tokens(tokenizer: Tokenizer, kind: str) -> tuple[int, int]:
-    """Those that a training sentence starts and ends with."""
-    if kind == "masked":
-        before, after = special_tokens(tokenizer)
-        if len(before) != 1 or len(after) != 1 or tokenizer.mask_token_id is None:
-            raise UserError("Training needs a mask token, and one special token at each end. Check the tokeniser.")
-        return before[0], after[0]
-    if tokenizer.eos_token_id is None:
-        raise UserError("The tokeniser has no end token, which training needs. Set its eos_token.")
-    return tokenizer.eos_token_id if tokenizer.bos_token_id is None else tokenizer.bos_token_id, tokenizer.eos_token_id
+    whole, bare = (tokenizer("a", add_special_tokens=added)["input_ids"] for added in (True, False))
+    start = whole.index(bare[0])
+    return whole[:start], whole[start + len(bare) :]

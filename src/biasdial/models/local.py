@@ -1,22 +1,17 @@
 """What the kinds of model that run on this machine share."""
 
-import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 import torch
 
 from biasdial.messages.errors import UserError
 from biasdial.models.base import LanguageModel
-from biasdial.models.devices import dtype_name, is_out_of_memory, tokens_per_pass
+from biasdial.models.devices import Result, dtype_name, tokens_per_pass, within_memory
 from biasdial.models.head import suits_tiling
 from biasdial.models.loading import Network, Tokenizer, context_length, load_network
-
-log = logging.getLogger(__name__)
-
-FEWEST_TOKENS_PER_PASS = 64
-Result = TypeVar("Result")
 
 
 class LocalModel(LanguageModel):
@@ -41,19 +36,17 @@ class LocalModel(LanguageModel):
 
     def _within_memory(self, work: Callable[[int], Result]) -> Result:
         """Call `work` with the tokens that a pass may hold, and with fewer each time that memory runs out."""
-        while True:
-            try:
-                return work(self._tokens_per_pass)
-            except RuntimeError as error:
-                if not is_out_of_memory(error):
-                    raise
-                if self._tokens_per_pass <= FEWEST_TOKENS_PER_PASS:
-                    raise UserError(
-                        "The device runs out of memory even on one text at a time. "
-                        "Choose dtype bfloat16, a smaller model, or a device with more memory."
-                    ) from error
-                self._tokens_per_pass //= 2
-                log.warning("Out of memory: going on with %d tokens a pass.", self._tokens_per_pass)
+        result, self._tokens_per_pass = within_memory(work, self._tokens_per_pass)
+        return result
+
+    @contextmanager
+    def _seeded(self, seed: int) -> Iterator[None]:
+        """transformers samples from torch's own generators, so the caller's state of them is put back afterwards."""
+        kind = self.network.device.type
+        devices = [] if kind == "cpu" else range(torch.get_device_module(kind).device_count())
+        with torch.random.fork_rng(devices, device_type=kind):
+            (torch if devices else torch.default_generator).manual_seed(seed)
+            yield
 
     def _padded(self, rows: Sequence[Sequence[int]], filler: int = 0) -> tuple[torch.Tensor, torch.Tensor]:
         """The rows, filled up on the right, and the mask of their real tokens."""

@@ -7,6 +7,7 @@ import torch
 
 from biasdial.messages.errors import first_line
 from biasdial.models.devices import is_out_of_memory
+from biasdial.models.head import careful
 from biasdial.models.layers import delegating_layers
 from biasdial.models.loading import Network, context_length
 
@@ -20,7 +21,8 @@ WINDOW_SETTINGS = ("sliding_window", "window_size", "attention_chunk_size", "att
 def reference_logprobs(network: Network, sequence: Sequence[int]) -> torch.Tensor:
     """The log-probability of each token after the first, by the model's ordinary forward pass."""
     ids = torch.tensor([list(sequence)], device=network.device)
-    logits = network(input_ids=ids, use_cache=False).logits[0, :-1].float()
+    with careful(network):
+        logits = network(input_ids=ids, use_cache=False).logits[0, :-1].float()
     return logits.log_softmax(-1).gather(1, ids[0, 1:, None])[:, 0].cpu()
 
 

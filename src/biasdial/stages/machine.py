@@ -10,6 +10,7 @@ import transformers
 from biasdial.messages.errors import UserError
 from biasdial.models.devices import choose_device, describe, gpu_problem
 from biasdial.store.files import Json
+from biasdial.study.corrections import ROUNDS
 from biasdial.study.hardware import claimed_gpu, expects_gpu
 
 log = logging.getLogger(__name__)
@@ -32,5 +33,5 @@ def own_device(name: str) -> Iterator[torch.device]:
 
 def ran_on(device: torch.device, dtype: str, precision: str, path: str) -> Json:
     """`dtype` is that of the weights, and `precision` that of the arithmetic."""
-    versions = {"torch": torch.__version__, "transformers": transformers.__version__}
+    versions = {"torch": torch.__version__, "transformers": transformers.__version__, "corrections": max(ROUNDS)}
     return {"device": describe(device), "dtype": dtype, "precision": precision, "path": path, **versions}
