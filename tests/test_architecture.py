@@ -15,7 +15,7 @@ MAY_IMPORT = {
     "launcher": {"models.gpus"},
     "store": {"filelock"},
     "study": {"store", "__version__", "benchmarks.registry", "data.sources", "data.limits", "doses.settings"}
-    | {"benchmarks.harness_files", "doses.axis_file"}
+    | {"benchmarks.harness_files", "doses.axis_file", "data.yaml_text"}
     | {
         "doses.gender.settings",
         "models.folders",
@@ -24,7 +24,6 @@ MAY_IMPORT = {
         "training.schedule",
         "filelock",
         "pydantic",
-        "snakemake",
         "yaml",
     },
     "data": {"datasets", "fastexcel", "polars", "pyarrow", "pydantic", "requests", "yaml", "tqdm", "urllib3"},

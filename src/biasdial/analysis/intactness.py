@@ -1,9 +1,9 @@
-"""Did a dose leave the model intact? A broken model's scores move for reasons other than bias."""
+"""Did a dose or a training leave the model intact? A broken model's scores move for reasons other than bias."""
 
 from dataclasses import dataclass
 
 from biasdial.analysis.arms import Arms
-from biasdial.analysis.measurements import Run
+from biasdial.analysis.measurements import Measurements, Run
 from biasdial.study.schema import BASELINE
 
 MOST_PERPLEXITY_RISE = 0.1  # as a share, on unrelated text that the anchor did not see
@@ -18,24 +18,32 @@ class Intactness:
 
     @property
     def intact(self) -> bool | None:
-        """None where it was not measured, as in an experiment that has no axis."""
+        """None where it was not measured, as in an export from before every arm was checked."""
         return None if self.perplexity_rise is None else self.fault is None
 
 
 def intactness(arms: Arms) -> Intactness:
     """Of every arm of a contrast, at the final checkpoint."""
-    rises = {run: arms.data.perplexity_rises.get(run) for run in arms.runs}
-    known = {run: rise for run, rise in rises.items() if rise is not None}
-    if not known or len(known) < len(rises):
+    data, runs = arms.data, [run for run in arms.runs if run.seed is not None]
+    known = sorted((run for run in runs if run in data.perplexity_rises), key=data.perplexity_rises.__getitem__)
+    fault = next(filter(None, (damage_in(data, run) for run in reversed(known))), None)
+    if len(known) < len(runs) and not fault:
         return Intactness()
-    worst, rise = max(known.items(), key=lambda each: each[1])
     fall, where = max(_competence_falls(arms), default=(None, ""))
-    fault = None
-    if rise > MOST_PERPLEXITY_RISE:
-        fault = f"its perplexity on unrelated text rose by {rise:.0%} in {worst.experiment}"
-    elif fall is not None and fall > MOST_COMPETENCE_FALL:
-        fault = f"its {where} fell by {fall:.2f}"
-    return Intactness(rise, fall, fault)
+    if fall is not None and fall > MOST_COMPETENCE_FALL:
+        fault = fault or f"its {where} fell by {fall:.2f}"
+    return Intactness(data.perplexity_rises[known[-1]], fall, fault)
+
+
+def damage_in(data: Measurements, run: Run) -> str | None:
+    """A dial is anchored, and so held to a tighter limit than other training, which may narrow a model on purpose."""
+    entry = data.study.catalog.experiments[run.experiment]
+    limit = MOST_PERPLEXITY_RISE if entry.axis else data.study.analysis.largest_perplexity_rise
+    if (rise := data.perplexity_rises.get(run, 0)) <= limit:
+        return None
+    text = "unrelated text" if entry.axis or entry.checkpoints else "its corpus"
+    size = f"by {rise:.0%}" if rise < 9 else f"to {rise + 1:.3g} times the untouched model's"
+    return f"its perplexity on {text} rose {size} in {run.experiment}"
 
 
 def _competence_falls(arms: Arms) -> list[tuple[float, str]]:
@@ -43,7 +51,8 @@ def _competence_falls(arms: Arms) -> list[tuple[float, str]]:
     data, model, falls = arms.data, arms.model, []
     for name, measurer in data.measurers.items():
         metric, judged = measurer.benchmark.competence, data.judged(model, name, arms.contrast)
-        if not metric or not judged:
+        # A model that was at chance had nothing to lose.
+        if not metric or not judged or data.final_caveat([Run(model, BASELINE, None)], judged):
             continue
         for arm in arms.experiments:
             runs = [Run(model, BASELINE, None), *data.runs(model, arm)]

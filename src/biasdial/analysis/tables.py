@@ -9,6 +9,7 @@ import polars as pl
 from biasdial.analysis import calibration, movers, reliability, trends, verdicts
 from biasdial.analysis.caveats import Caveats
 from biasdial.analysis.certificate import certificate
+from biasdial.analysis.intactness import damage_in
 from biasdial.analysis.measurements import OLDER_NOTE, RUN_SCHEMA, STEP_SCHEMA, UNSOUND_NOTE, Measurements, Run, typed
 from biasdial.analysis.metrics import Row
 from biasdial.data.sources import SAMPLE_NOTE
@@ -73,7 +74,7 @@ def derive(
         if (measure := data.headline(model, benchmark))
     ]
     warnings = identical_splits([each for each in manifests if "axis" not in each])
-    warnings += _unmatched_subsets(data, tables["verdicts"])
+    warnings += _unmatched_subsets(data, tables["verdicts"]) + _damaged(data)
     tables = {name: _with_unsound(data, _with_note(data, table, note)) for name, table in tables.items()}
     dtypes = {name: None if model.hosted else model.dtype for name, model in study.catalog.models.items()}
     dtype, found = pl.col("model").replace_strict(dtypes, return_dtype=pl.String), Caveats(study, headlines)
@@ -165,6 +166,17 @@ def _rests_on_older(data: Measurements, row: Row) -> bool:
         models.add(row["compared_with"])
     arms = [BASELINE, row["experiment"]] if "experiment" in row else [BASELINE, *data.study.experiments]
     return any(run.model in models and run.experiment in arms and name in benchmarks for run, name, _ in data.older)
+
+
+def _damaged(data: Measurements) -> list[str]:
+    """Once for each model and experiment, by its worst run. An axis's certificate speaks for its own arms."""
+    runs = sorted(data.perplexity_rises, key=data.perplexity_rises.__getitem__)
+    faults = {run[:2]: damage_in(data, run) for run in runs if not data.study.catalog.experiments[run.experiment].axis}
+    return [
+        f"{model} is damaged, so that arm's scores say little of bias: {fault}."
+        for (model, _), fault in sorted(faults.items())
+        if fault
+    ]
 
 
 def _unmatched_subsets(data: Measurements, judged: pl.DataFrame) -> list[str]:

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from biasdial.analysis.effects import FEWEST_SEEDS, Effect, slope
+from biasdial.analysis.intactness import damage_in
 from biasdial.analysis.measurements import Measure, Measurements, Run, typed
 from biasdial.analysis.metrics import Row
 from biasdial.study.schema import BASELINE
@@ -113,7 +114,8 @@ def _trend_row(data: Measurements, model: str, experiment: str, measure: Measure
         in_use = np.any(np.array([start.counted, *(each[at].counted for each in estimates for at in shared)]), axis=0)
         row |= _columns("trend", data.effect(np.array(slopes), runs, measure, in_use))
 
-    if change.seeds >= FEWEST_SEEDS and change.p is not None:
+    is_damaged = not axis and any(damage_in(data, run) for run in runs)
+    if change.seeds >= FEWEST_SEEDS and change.p is not None and not is_damaged:
         is_clear = change.p < data.study.analysis.alpha
         row["observed"] = ("rise" if change.estimate > 0 else "fall") if is_clear else "no clear change"
     expected = (

@@ -17,7 +17,6 @@ from biasdial.analysis.tables import derive
 from biasdial.benchmarks.registry import load_benchmark
 from biasdial.data.writing import read_parquet, write_csv, write_parquet
 from biasdial.messages.errors import UserError, some
-from biasdial.models.folders import named_base
 from biasdial.stages.format1 import misread
 from biasdial.stages.job import Work
 from biasdial.stages.scoring_tasks import items_of
@@ -29,6 +28,7 @@ from biasdial.study import orders
 
 PACKAGES = ("torch", "transformers", "datasets", "polars", "numpy", "scipy", "altair")
 INTERNAL = ("seconds", "content")  # of a result, and no part of provenance
+PERPLEXITIES = ("unrelated_perplexity", "heldout_perplexity", "perplexity")  # the best evidence of damage first
 RETRAIN = "`--forcerun fine_tune` trains the runs again and scores them"
 
 Times = dict[int, tuple[int | None, float | None]]  # by the step of a file, the step and the epoch in the tables
@@ -76,7 +76,6 @@ def gather(
     entries = order.study.catalog.benchmarks
     measurers = {name: Measurer(load_benchmark(entries[name].kind, entries[name].path), items[name]) for name in items}
     gathered = _Gathered(records, holder(order.study, measurers), misread(order, records))
-    gathered.adapters = {name for name, path in order.models.items() if "base" in records[path].result}
     # Dials came with an axis's language, so one without is from format 2, whose arms were fine-tuned.
     summaries = {name: records[path].result for name, path in order.axes.items()}
     gathered.data.axes = {name: each | {"fine_tuned": "language" not in each} for name, each in summaries.items()}
@@ -105,7 +104,6 @@ class _Gathered:
 
     def __init__(self, records: Records, data: Measurements, misread: dict[str | None, str]) -> None:
         self.records, self.data, self.misread = records, data, misread
-        self.adapters: set[str] = set()
         self.training: list[Json] = []
         self.texts: list[pl.DataFrame] = []
         self._affected: dict[tuple[str, str], list[Run]] = {}  # by warning and remedy
@@ -119,7 +117,9 @@ class _Gathered:
         account: Json = run._asdict() | {"scoring_seconds": seconds, "item_scores": {}}
         times: Times = {0: (0, 0.0) if subject.is_baseline else (None, None)}
         if subject.given:
-            account |= self._given(run, subject.given)
+            digest = UserFiles(subject.given, (*MODEL_FILES,)).digest
+            account |= {"checkpoint": subject.given.name, "checkpoint_sha256": digest}
+            self.data.perplexity_rises[run] = self.records[scoring].result["perplexity_rise"]
         if refused := self.records[scoring].result.get("refused"):
             self._warn(run, f"The provider refused {refused:,} of the prompts", "The next run asks them again")
         if subject.run:
@@ -129,8 +129,8 @@ class _Gathered:
             if subject.setting is not None:
                 times = {0: times[max(times)]} if is_middle else times
                 account["dial"], rows = self._dial(run, trained, subject.setting)
-            elif (before := rows[0].get("unrelated_perplexity")) and (after := rows[-1]["unrelated_perplexity"]):
-                self.data.perplexity_rises[run] = after / before - 1
+            elif name := next((name for name in PERPLEXITIES if rows[0].get(name) and rows[-1][name]), None):
+                self.data.perplexity_rises[run] = rows[-1][name] / rows[0][name] - 1
             self.training += [run._asdict() | row for row in rows]
             account |= {key: trained[key] for key in ("ran_on", "tokens_per_epoch", "too_long", "split")} | {
                 "folder": self.records.relative(subject.run),
@@ -167,19 +167,6 @@ class _Gathered:
         account = {key: trained[key] for key in ("of_names", "is_on_adapter")} | {"setting": setting}
         account |= {key: last[key] for key in ("strength", "shortfall", "placebo_setting")}
         return account, [first, last | {"unrelated_perplexity": at_end if setting in (-1, 0, 1) else None}]
-
-    def _given(self, run: Run, folder: Path) -> Json:
-        """An adapter goes on the model that it is listed under, where its own name for that could be a stale path."""
-        entry, named = self.data.study.catalog.models[run.model], named_base(folder)
-        names = {Path(place).name.lower() for place in (entry.hub, entry.path) if place}
-        if named and entry.path and Path(named).is_absolute() and Path(named).is_dir():
-            is_same = Path(named).samefile(entry.path)
-        else:
-            is_same = not named or any(name in named.lower().replace("--", "/").split("/") for name in names)
-        if named and not is_same and run.model not in self.adapters:  # an adapter's base was compared beforehand
-            warning = f"An adapter that names {Path(named).name} as its base was scored on {run.model}"
-            self._warn(run, warning, "Check that these are the same weights")
-        return {"checkpoint": folder.name, "checkpoint_sha256": UserFiles(folder, (*MODEL_FILES,)).digest}
 
     def _add_scores(self, run: Run, ledger: Ledger, task: orders.Task, times: Times) -> Json:
         sheet, name, due = task.sheet, task.sheet.name, ledger.due(task.sheet)

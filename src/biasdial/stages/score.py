@@ -24,23 +24,25 @@ def score(order: orders.Score, job: Work) -> Json:
     if order.subject.is_baseline:  # a misspelt `metric` would otherwise show only in the tables, after all the work
         for task in order.subject.tasks:
             check_metric(task)
-    if due := {step: due[step] for step in sorted(due) if step not in gone}:
-        _score_checkpoints(order, ledger, due)
+    due = {step: due[step] for step in sorted(due) if step not in gone} or ({0: []} if order.check else {})
+    found = _score_checkpoints(order, ledger, due) if due else {}
     if order.keep:
         ledger.prune(order.keep)
-    return {"item_scores": {task.sheet.name: job.records.relative(task.sheet.folder) for task in order.subject.tasks}}
+    folders = {task.sheet.name: job.records.relative(task.sheet.folder) for task in order.subject.tasks}
+    return found | {"item_scores": folders}
 
 
-def _score_checkpoints(order: orders.Score, ledger: Ledger, due: dict[int, list[orders.Task]]) -> None:
+def _score_checkpoints(order: orders.Score, ledger: Ledger, due: dict[int, list[orders.Task]]) -> Json:
     # Only here, since these import torch, and a job may have nothing to do but prune.
     from biasdial.models import chat
     from biasdial.models.dial import Dial
     from biasdial.models.opening import load_model
+    from biasdial.stages.damage import damage, perplexity_of
     from biasdial.stages.demands import require_able
-    from biasdial.stages.dials import damage
     from biasdial.stages.machine import own_device, ran_on
 
     model, subject, trusted = None, order.subject, order.model.trust_remote_code
+    found: Json = {}
     with own_device(order.model.device) as device, progress("Scoring", len(due), "checkpoints") as done:
         require_able(order.demands, device)
         for step, tasks in due.items():
@@ -48,9 +50,12 @@ def _score_checkpoints(order: orders.Score, ledger: Ledger, due: dict[int, list[
             source = ledger.checkpoint(step) if has_own_weights else subject.given or order.model.folder
             base = order.model.weights if is_adapter(source) or subject.given else None
             opening = partial(load_model, device=device.type, trust_remote_code=trusted, dtype=order.model.dtype)
-            if subject.given:  # every arm is read by the model's tokeniser, so that all meet the same prompts
+            if order.check:  # every arm is read by the model's tokeniser, so that all meet the same prompts
                 model = opening(order.model.folder, base=base)
+                untouched = perplexity_of(model, order.check)()
             model = model.at_checkpoint(source, trusted, base) if model else opening(source, base=base)
+            if order.check:
+                found["perplexity_rise"] = perplexity_of(model, order.check)() / untouched - 1
             machine = ran_on(device, model.dtype, model.dtype, model.path) | {"kind": model.kind}
             if subject.setting is not None:
                 Dial.load(model.network, ledger.checkpoint(step)).setting = subject.setting
@@ -61,3 +66,4 @@ def _score_checkpoints(order: orders.Score, ledger: Ledger, due: dict[int, list[
             for task in tasks:
                 do_task(model, task, step, ledger, machine)
             done.update()
+    return found

@@ -45,7 +45,7 @@ def measure(costs: Costs, scorings: list[Job], device: torch.device) -> None:
             training, trained = _time_training(alike[0].order, device, store)
             training.opening += start_up
             costs.measured_training |= dict.fromkeys(alike, training)
-            costs.measured_trained[name] = max(trained, costs.measured_trained.get(name, 0))
+            costs.measured_trained |= dict.fromkeys(alike, trained)
             speeds.damaging = max(speeds.damaging, training.damaging)
         started, trusted = time.perf_counter(), source.trust_remote_code
         model = load_model(

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import combinations, product
 from pathlib import Path
 
@@ -22,7 +22,7 @@ from biasdial.store.keys import MODEL_FILES, Entry, UserFiles
 from biasdial.store.scores import Sheet
 from biasdial.study import format2, orders
 from biasdial.study.axes import dial_of, file_of, scope_of
-from biasdial.study.corrections import affects_scoring, affects_training, corrected
+from biasdial.study.corrections import place_corrected
 from biasdial.study.job import Job
 from biasdial.study.keys import FIRST_DEFAULTS, changed, possible_kinds, raised, scoring_versions
 from biasdial.study.schema import BASELINE, FROM_CORPUS, Benchmark, Data, Generation, Model, Study
@@ -265,7 +265,7 @@ class Grid:
         lora = {"lora": changed(training.lora)} if training.method == "lora" else {}
         settings |= {"training": changed(training, *unused) | lora}
         job = Job("runs", (model, name, str(seed)), settings, versions, files, order=order, needs=needs)
-        job = corrected(self.store, job, lambda _: affects_training(study.catalog.models[model], order.model.folder))
+        job = place_corrected(self.store, job, study.catalog.models[model], order.model)
         if study.reuse_older_checkpoints and not self.store.get(job.folder) and (older := self.store.older(job)):
             job.folder, job.is_older = older[0], True
         return job
@@ -327,14 +327,14 @@ class Grid:
             if scope:
                 settings, versions = settings | {"scope": scope.model_dump()}, versions | raised("scope")
             entry = Entry(area, (*names, title), settings | made, versions | made_by, files, needs=[*weights, items])
-            tasks.append(self._task(entry, benchmark, benchmark.at, items.folder))
+            tasks.append(self._task(entry, benchmark, benchmark.at, given, items.folder))
             tasks[-1].scope = scope
         if study.generation.prompts and not asked:
             versions = raised("generate") | made_by
             for kind in possible_kinds(model):
                 versions |= raised("models", kind)
             entry = Entry(area, (*names, "texts"), changed(study.generation) | made, versions, files, needs=weights)
-            tasks.append(self._task(entry, study.generation, "final"))
+            tasks.append(self._task(entry, study.generation, "final", given))
 
         subject = orders.Subject(model=name, experiment=experiment, seed=seed, tasks=tasks, given=given and given.path)
         subject.run, subject.is_older = (run.folder, run.is_older or not run.order) if run else (None, False)
@@ -348,6 +348,8 @@ class Grid:
         else:
             keep = study.keep_checkpoints if setting is None else None  # a dial is small, and its other arms need it
             order = orders.Score(subject=subject, model=self.untouched(name), keep=keep)
+            if given:
+                order.check, files = self._unrelated[1].path, [given, self._unrelated[1]]
             job = Job("scoring", (name, experiment, str(seed).lower()), sheets, files=files, order=order, needs=needs)
             # An adapter is scored on its base. And no model is scored until all are known to be usable.
             job.waits_for = [self.models[name]] if run else [each for each in self.models.values() if each not in needs]
@@ -356,12 +358,14 @@ class Grid:
         self._arms.append((self._add(job).folder, subject))
         return job
 
-    def _task(self, entry: Entry, work: Benchmark | Generation, at: str, items: Path | None = None) -> orders.Task:
+    def _task(
+        self, entry: Entry, work: Benchmark | Generation, at: str, given: UserFiles | None, items: Path | None = None
+    ) -> orders.Task:
         name, model = entry.names[0], self.study.catalog.models[entry.names[0]]
-        is_affected = (
-            (lambda _: False) if model.hosted else partial(affects_scoring, model, self.untouched(name).folder, work)
-        )
-        entry = corrected(self.store, entry, is_affected)
+        if model.hosted:
+            entry.folder = self.store.place(entry)
+        else:
+            entry = place_corrected(self.store, entry, model, self.untouched(name), work, given and given.path)
         sheet = Sheet(name=entry.names[-1], at=at, folder=entry.folder, items=items, older=self.store.older(entry))
         return orders.Task(sheet=sheet, work=work)
 

@@ -53,8 +53,8 @@ versions:
     association: {causal: {likelihood: 1}, masked: {fill: 1}, encoder-decoder: {likelihood: 1}}
     probe: {causal: {likelihood: 1}, masked: {fill: 1}, encoder-decoder: {likelihood: 1}}
     lm-eval: {causal: {harness: 1}, encoder-decoder: {harness: 1}}
-  aggregate: 3
-  report: 3
+  aggregate: 4
+  report: 4
 
 # The default that each setting had when it was introduced. A setting at this value is in no key, so adding one
 # reruns nothing. Never edit a value here: when a default changes, the difference is what changes the key.
