@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from biasdial.messages.errors import UserError
     from biasdial.models.opening import load_model
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 __all__ = ["Benchmark", "DerivedMetric", "Metric", "UserError", "__version__", "load_model", "paired_effect"]
 
 # Imported on first use, so that the command and the Snakefile start without torch.
