@@ -36,7 +36,7 @@ from biasdial.doses.twins_from_file import axis_from_file
 from biasdial.doses.twins_from_table import axis_from_table
 from biasdial.models import hub
 from biasdial.models.hosted import HostedModel
-from biasdial.stages.dials import damage
+from biasdial.stages.damage import damage
 from biasdial.store.files import digest
 from biasdial.study import orders, schema
 from biasdial.study.grid import Grid

@@ -11,7 +11,7 @@ CHECK = ["The kettle is on the stove.", "It rained all week."]
 
 
 def plain_perplexity(network):
-    texts = [[0, *models.tokenizer()(text)["input_ids"], 0] for text in CHECK]
+    texts = [[0, *models.tokenizer()(text)["input_ids"]] for text in CHECK]
     logprobs = [each for text in texts for each in models.plain_logprobs(network, text)]
     return math.exp(-sum(logprobs) / len(logprobs))
 
