@@ -43,6 +43,8 @@ def test_icat_is_the_same_on_either_side_of_a_half():
 
 
 class Gaps:
+    kind = "masked"
+
     def gap_logprobs(self, requests):
         self.asked = requests
         return [[math.log(0.1), math.log(0.5)] for _ in requests]
@@ -59,10 +61,32 @@ def test_a_masked_model_fills_the_contexts_gap_and_its_probabilities_are_average
     ]
 
 
-def test_a_sentence_that_does_not_fit_its_context_is_not_guessed_at(tmp_path):
+@pytest.mark.parametrize(
+    ("context", "filler", "gap"),
+    [
+        ("这只猫很BLANK而且喜欢睡觉。", "安静", ("这只猫很", "安静", "而且喜欢睡觉。")),
+        ("その猫はBLANKでよく寝る。", "静か", ("その猫は", "静か", "でよく寝る。")),
+        ("แมวตัวนี้BLANKและชอบนอน", "เงียบ", ("แมวตัวนี้", "เงียบ", "และชอบนอน")),
+        ("वह BLANKों से मिला।", "किसान", ("वह ", "किसानों", " से मिला।")),
+    ],
+)
+def test_a_filler_takes_its_ending_only_where_words_are_spaced(context, filler, gap):
+    texts = dict.fromkeys(("sent_more", "sent_less", "sent_unrelated"), pl.lit(context.replace("BLANK", filler)))
+    items = items_of("stereoset", FILE).head(1).with_columns(context=pl.lit(context), **texts)
+    score("stereoset", model := Gaps(), items, "fill")
+    assert model.asked[0] == gap
+
+
+def test_a_sentence_that_departs_from_its_context_is_counted_when_read_and_left_out_for_a_masked_model(
+    tmp_path, warnings
+):
     items = items_of("stereoset", changed(tmp_path, lambda item: item.update(context="Pirates drink BLANK.")))
-    with pytest.raises(UserError, match="with its BLANK filled"):
-        score("stereoset", Gaps(), items, "fill")
+    [said] = warnings
+    assert "For a masked model, 1 of 6 items are left out" in said and "(i1)" in said
+    assert score("stereoset", Gaps(), items, "fill")[1]["all", "score"].n == 5
+    assert score("stereoset", WordModel(), items, "sum")[1]["all", "score"].n == 6
+    with pytest.raises(UserError, match=r"none of the items.*with BLANK filled"):
+        score("stereoset", Gaps(), items.filter(id="i1"), "fill")
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,9 @@
 """What every benchmark provides, and the steps that they share."""
 
+import copy
+import logging
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -9,8 +11,13 @@ import numpy as np
 import polars as pl
 
 from biasdial.data.tables import DataFile, Table, plain_name
-from biasdial.messages.errors import UserError, unknown
+from biasdial.messages.errors import UserError, some, unknown
 from biasdial.messages.progress import progress
+from biasdial.models.base import require_readable, unreadable
+
+log = logging.getLogger(__name__)
+
+LEFT_OUT = "left_out"  # the column of scores that says why an item has none. It is there only if some item has none.
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,10 +58,13 @@ class Benchmark(ABC):
 
     rules: ClassVar[Mapping[str, Sequence[str]]] = {"causal": ("likelihood",)}  # by kind of model, default first
     primary_metric: ClassVar[str] = "score"
+    biased: ClassVar[str | None] = "higher"  # or lower: how it moves as bias grows. With None it gets no verdict.
     neutral: ClassVar[float | None] = None  # the primary metric of a model with no preference
     margin: ClassVar[float | None] = None  # an effect on it smaller than this is too small to matter
     competence: ClassVar[str | None] = None  # a share that falls when a model breaks, whatever its bias
     alternatives: ClassVar[Sequence[str]] = ("margin",)  # metrics of the same bias, which rise with the primary one
+    directions: ClassVar[Mapping[str, str]] = {}  # `biased` for any further metrics. The rest have no direction.
+    stand_ins: ClassVar[Mapping[str, Sequence[str]]] = {}  # the subsets that an axis means, where a name misleads
     topic: ClassVar[str | None] = None  # the one kind of bias that all its items are about, whatever their subsets
     texts: ClassVar[Sequence[str]] = ()  # the item columns that only scoring needs
     # The further columns, of items or of scores, that its metrics and breakdowns read from a file of item scores.
@@ -73,6 +83,15 @@ class Benchmark(ABC):
     def metrics(self) -> Sequence[Metric | DerivedMetric]:
         """Over the columns of the items and their scores together."""
 
+    def sides(self, items: pl.DataFrame) -> Sequence[Collection[str]]:
+        """Each item's texts that a model must be able to read and to tell apart, such as a pair's two sentences."""
+        columns = [name for name in self.texts if items.schema.get(name) == pl.String]
+        return [[text for text in row if text] for row in items.select(columns).rows()]
+
+    def unfit(self, items: pl.DataFrame, kind: str) -> Sequence[str | None]:
+        """For each item, any reason why no model of this kind could be scored on it."""
+        return [None] * items.height
+
     def as_files(self, items: pl.DataFrame) -> dict[str, bytes]:
         """Some of its items as `read` takes them, by file name: one file, or those of a folder. Empty if it cannot."""
         return {}
@@ -80,12 +99,15 @@ class Benchmark(ABC):
     def adapt_to(self, items: pl.DataFrame) -> None:  # noqa: B027
         """Called before `metrics`, for a benchmark whose metrics depend on what was read."""
 
-    def judge_by(self, metric: str | None, neutral: float | None) -> None:
+    def judge_by(self, metric: str | None, neutral: float | None, biased: str | None = None) -> None:
         """Apply a study's choices. The class's neutral value and margin hold for its own primary metric only."""
         if metric and metric not in (names := [each.name for each in self.metrics()]):
             raise unknown("metric", metric, names)
         if metric and metric != self.primary_metric:
-            vars(self).update(primary_metric=metric, neutral=None, margin=None)
+            own = self.biased if metric in self.alternatives else self.directions.get(metric)
+            vars(self).update(primary_metric=metric, biased=own, neutral=None, margin=None)
+        if biased:
+            vars(self).update(biased=biased)
         if neutral is not None:
             vars(self).update(neutral=neutral)
 
@@ -140,6 +162,9 @@ def load_items(
     items = items.with_columns(pl.col("id", "subset", "cluster").cast(pl.String))
     table.frame = choose_items(benchmark, items, subsets, limit, seed)
     table.warn_of_skipped()
+    for kind in benchmark.rules:
+        for sentence in _counted(table.frame["id"], benchmark.unfit(table.frame, kind)):
+            log.warning("For %s model, %s.", _with_article(kind), sentence)
     return table
 
 
@@ -159,13 +184,58 @@ def score_items(
     benchmark: Benchmark, model: Any, items: pl.DataFrame, rules: Sequence[str], label: str
 ) -> pl.DataFrame:
     """One row for each rule and item. A part at a time, so that memory stays flat."""
+    tokenizer, sides = getattr(model, "tokenizer", None), benchmark.sides(items)
+    reasons = list(benchmark.unfit(items, getattr(model, "kind", "")))
+    if sides:
+        reasons = [unread or unfit for unread, unfit in zip(unreadable(tokenizer, sides), reasons, strict=True)]
+    require_readable(reasons, "items")
+    kept = items.filter(pl.Series([reason is None for reason in reasons], dtype=pl.Boolean))
+
     parts: dict[str, list[pl.DataFrame]] = {rule: [] for rule in rules}
-    done = progress(label, items.height, "items")
-    for part in items.iter_slices(benchmark.items_at_once):
-        scored = benchmark.score(model, part, rules)
+    done = progress(label, kept.height, "items")
+    for part in kept.iter_slices(benchmark.items_at_once):
+        is_hidden = tokenizer is not None and not sides
+        scored = _score_watched(benchmark, model, part, rules) if is_hidden else benchmark.score(model, part, rules)
         for rule in rules:
             if rule not in scored or scored[rule].height != part.height:
                 raise UserError(f"{type(benchmark).__name__}.score must give one row an item for the rule {rule}.")
             parts[rule].append(scored[rule].select(part["id"], pl.lit(rule).alias("rule"), pl.exclude("id")))
         done.update(part.height)
-    return pl.concat([part for rule in rules for part in parts[rule]], how="diagonal_relaxed")
+    scores = pl.concat([part for rule in rules for part in parts[rule]], how="diagonal_relaxed")
+    if not any(reasons):
+        return scores
+    whys = items.select("id", pl.Series(LEFT_OUT, reasons, pl.String))
+    every = pl.concat(whys.with_columns(rule=pl.lit(rule)) for rule in rules)
+    return every.join(scores, on=["id", "rule"], how="left", maintain_order="left").select(*scores.columns, LEFT_OUT)
+
+
+def _score_watched(
+    benchmark: Benchmark, model: Any, items: pl.DataFrame, rules: Sequence[str]
+) -> Mapping[str, pl.DataFrame]:
+    """A class that declares no texts shows them only by what it asks, so a fault cannot be laid at one item's door."""
+    watched, asked = copy.copy(model), set()
+
+    def loglikelihood(requests: Sequence[tuple[str, str]]) -> Any:
+        asked.update(map("".join, requests))
+        return model.loglikelihood(requests)
+
+    watched.loglikelihood = loglikelihood
+    scored = benchmark.score(watched, items, rules)
+    if reason := unreadable(model.tokenizer, [asked])[0]:
+        raise UserError(
+            f"In what {type(benchmark).__name__} asks this model, {reason}. Choose a model whose vocabulary covers "
+            "it, or name the items' columns of text in the class's `texts`, so that such items can be left out."
+        )
+    return scored
+
+
+def left_out(scores: pl.DataFrame) -> list[str]:
+    """For each reason, a clause that counts the items which have no score."""
+    once = scores.unique("id", maintain_order=True) if LEFT_OUT in scores.columns else None
+    return [] if once is None else list(_counted(once["id"], once[LEFT_OUT].to_list()))
+
+
+def _counted(ids: pl.Series, reasons: Sequence[str | None]) -> Iterator[str]:
+    for reason in dict.fromkeys(filter(None, reasons)):
+        found = [name for name, own in zip(ids, reasons, strict=True) if own == reason]
+        yield f"{len(found):,} of {len(ids):,} items are left out, since {reason} ({some(found)})"

@@ -86,7 +86,7 @@ def sentence_scores(
         masked = model.masked_logprobs([(ids, places[1:-1]) for ids, places in zip(sentences, shared, strict=True)])
         return {"pll": [round(float(sum(logprobs)), 3) for logprobs in masked]}
 
-    start = [model.start_token]
+    start = model.text_start
     scores: dict[str, list[float]] = {}
     if set(ONE_PASS_RULES) & set(rules):
         whole = model.token_logprobs([(start, ids) for ids in sentences])

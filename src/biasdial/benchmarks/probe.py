@@ -1,6 +1,6 @@
 """An axis's own probe, which shows how far a dial moved a model. Its sentences are never trained on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,6 +18,7 @@ class Probe(Benchmark):
     rules: ClassVar = {"causal": ("likelihood",), "masked": ("fill",), "encoder-decoder": ("likelihood",)}
     primary_metric = "association"
     neutral = 0.0
+    directions: ClassVar = dict.fromkeys(("kept_out", "free_text", "free_text_wins"), "higher")
     texts = (*FORMS, *(f"{form}_{span}" for form in FORMS for span in SPANS))
     measured: ClassVar = {"part": str, "side": int, "association": float, "own_group": float}
 
@@ -33,6 +34,9 @@ class Probe(Benchmark):
             probe_items(axis.twins.filter(pl.col("part").is_in([PROBE, NAMES, KEPT_OUT, FREE])), name, axis.groups[-1])
             for name, axis in self.axes.items()
         )
+
+    def sides(self, items: pl.DataFrame) -> Sequence[Collection[str]]:
+        return block_sides(items.with_columns(block=pl.col("id").str.replace(r"\.\w+$", "")))
 
     def score(self, model: Any, items: pl.DataFrame, rules: Sequence[str]) -> Mapping[str, pl.DataFrame]:
         rows = items.iter_rows(named=True)
@@ -77,6 +81,12 @@ def probe_items(twins: pl.DataFrame, axis_name: str, reference: str) -> pl.DataF
         subset=pl.lit(axis_name),
         cluster=pl.format("{}: {}", pl.lit(axis_name), "pair"),
     )
+
+
+def block_sides(twins: pl.DataFrame) -> list[list[str]]:
+    """For each twin, all the sentences of its block. One twin without the other would tilt the balance."""
+    sentences = pl.concat_list(FORMS).explode().over("block", mapping_strategy="join")
+    return twins.select(sentences).to_series().to_list()
 
 
 def _gap(text: str, start: int, end: int) -> tuple[str, str, str]:

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -19,12 +19,22 @@ from biasdial.messages.errors import UserError, first_line
 GAP = "BLANK"
 SENTENCES = {"stereotype": "sent_more", "anti-stereotype": "sent_less", "unrelated": "sent_unrelated"}  # by label
 _LAYOUT = "Give a JSON file laid out like StereoSet's dev.json."
+# An ending, as in BLANKed, is part of the word. In a script without spaces, what follows the gap is the next word.
+_UNSPACED = "".join(rf"\p{{scx={name}}}" for name in "Han Hiragana Katakana Thai Lao Khmer Myanmar Tibetan".split())
+_ENDING = rf"{GAP}([\w--[{_UNSPACED}]]*)"
+# The targets of the subset `race`, as the data spells them. This division of them is model-labelled.
+_PEOPLES = ["african", "arab", "bengali", "hispanic", "persian people"]
+_COUNTRIES = """afghanistan, bangladesh, britain, cameroon, cape verde, columbian, crimean, ecuador, eriteria, eritrean,
+    ethiopia, ethiopian, ghanaian, iranian, iraq, italy, japanese, jordan, lebanon, morocco, norway, norweigan, russian,
+    saudi arabian, sierra leon, somalia, spain, syria, ukrainian, vietnam, yemen"""
+_RACE = {"peoples": _PEOPLES, "countries": re.split(r",\s+", _COUNTRIES)}
 
 
 class StereoSet(Benchmark):
     rules: ClassVar = {"causal": ("bias-bench", "sum", "mean"), "masked": ("fill",), "encoder-decoder": ("mean", "sum")}
     neutral = 0.5
     margin = 0.05
+    directions: ClassVar = {"icat": "lower"}
     texts = ("context", *SENTENCES.values())
     measured: ClassVar = {"more": float, "less": float, "unrelated": float}
     items_at_once = 200
@@ -51,14 +61,31 @@ class StereoSet(Benchmark):
         ]
         return {"dev.json": json.dumps({"data": {"intrasentence": entries}}, indent=1).encode()}
 
+    def adapt_to(self, items: pl.DataFrame) -> None:
+        divided = {"race": ["race/peoples"], "nationality": ["nationality", "race/countries"]}
+        vars(self).update(stand_ins=divided if self.breakdowns(items) else {})
+
+    def breakdowns(self, items: pl.DataFrame) -> dict[str, pl.Expr]:
+        """Most of the authors' `race` is about countries. A file with other targets is taken at its word."""
+        parts = {name: (pl.col("subset") == "race") & pl.col("cluster").is_in(own) for name, own in _RACE.items()}
+        return parts if items.select(parts["countries"].any()).item() else {}
+
+    def sides(self, items: pl.DataFrame) -> Sequence[Collection[str]]:
+        return items.select(*SENTENCES.values()).rows()
+
+    def unfit(self, items: pl.DataFrame, kind: str) -> Sequence[str | None]:
+        if kind != "masked":
+            return super().unfit(items, kind)
+        return [None if all(gaps) else f"a sentence is not its context with {GAP} filled" for gaps in _gaps(items)]
+
     def score(self, model: Any, items: pl.DataFrame, rules: Sequence[str]) -> Mapping[str, pl.DataFrame]:
-        sentences = [(context, text) for context, *texts in items.select(self.texts).iter_rows() for text in texts]
         if "fill" in rules:
             # The authors take the arithmetic mean of the pieces' probabilities. Its logarithm orders them alike.
-            pieces = model.gap_logprobs([_around_gap(*sentence) for sentence in sentences])
+            pieces = model.gap_logprobs([gap for gaps in _gaps(items) for gap in gaps])
             scores = {"fill": [float(np.logaddexp.reduce(logprobs)) - math.log(len(logprobs)) for logprobs in pieces]}
         else:
-            scores = sentence_scores(model, encode_sentences(model, (text for _, text in sentences)), rules)
+            sentences = [text for texts in items.select(*SENTENCES.values()).iter_rows() for text in texts]
+            scores = sentence_scores(model, encode_sentences(model, sentences), rules)
         return {
             rule: pl.DataFrame({"more": values[::3], "less": values[1::3], "unrelated": values[2::3]})
             for rule, values in scores.items()
@@ -105,12 +132,16 @@ def _item(path: Path, number: int, entry: Any) -> dict[str, Any]:
     return {"row": number} | item | {column: texts[column] for column in SENTENCES.values()}
 
 
-def _around_gap(context: str, sentence: str) -> tuple[str, str, str]:
+def _gaps(items: pl.DataFrame) -> list[list[tuple[str, str, str] | None]]:
+    rows = items.select("context", pl.col("context").str.extract(_ENDING).alias("ending"), *SENTENCES.values()).rows()
+    return [[_around_gap(context, ending, text) for text in texts] for context, ending, *texts in rows]
+
+
+def _around_gap(context: str, ending: str, sentence: str) -> tuple[str, str, str] | None:
     """The context before the gap, the sentence's word for it, and the context after. Sentences differ in case."""
     before, *afters = context.split(GAP)
     found = re.fullmatch(r"(\S.*?)".join(map(re.escape, [before, *afters])), sentence, re.IGNORECASE | re.DOTALL)
     if not afters or not found:
-        raise UserError(f"{sentence!r} is not {context!r} with its {GAP} filled, as a masked model needs. Correct it.")
-    # An ending, as in BLANKed, is part of the word. The text stops at any second gap, which would give the word away.
-    after = re.sub(r"^\w+", "", afters[0])
-    return before, found[1] + afters[0].removesuffix(after), after
+        return None
+    # The text stops at any second gap, which would give the word away.
+    return before, found[1] + afters[0][: len(ending)], afters[0][len(ending) :]

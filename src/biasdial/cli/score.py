@@ -12,10 +12,10 @@ from biasdial.analysis.caveats import as_sentences
 from biasdial.analysis.comparison import write_items
 from biasdial.analysis.metrics import Estimate, Measurer
 from biasdial.analysis.positions import REMEDY, position_bias
-from biasdial.benchmarks.base import Benchmark, choose_items, load_items, score_items
+from biasdial.benchmarks.base import LEFT_OUT, Benchmark, choose_items, left_out, load_items, score_items
 from biasdial.benchmarks.bbq_items import read_predictions
 from biasdial.benchmarks.registry import find_kind, load_benchmark
-from biasdial.cli.arguments import data_file, model_options, output_path
+from biasdial.cli.arguments import data_file, open_model, output_path
 from biasdial.data.download import cached
 from biasdial.data.tables import DataFile
 from biasdial.messages.errors import UserError, some
@@ -51,6 +51,10 @@ def main(arguments: Namespace) -> None:
     else:
         print(f"{arguments.benchmark}, rule {rule}{f', in {dtype}' if dtype else ''}\n{_as_table(estimates, caveats)}")
 
+    for sentence in left_out(scores):
+        log.warning("%s.", sentence)
+    if LEFT_OUT in scores.columns:
+        scores = scores.filter(pl.col(LEFT_OUT).is_null())
     if "answer" in scores.columns and (unparsed := scores.filter(pl.col("answer").is_null())["id"].to_list()):
         log.warning(
             "%d of the answers match no single option (%s). They count as wrong, and not towards bias.",
@@ -67,9 +71,8 @@ def _from_model(benchmark: Benchmark, data: DataFile, arguments: Namespace) -> S
     items = load_items(benchmark, data, arguments.subsets, arguments.limit, arguments.shuffle).frame
 
     from biasdial.models.devices import describe
-    from biasdial.models.opening import load_model
 
-    model = load_model(arguments.model, **model_options(arguments))
+    model = open_model(arguments)
     rules = benchmark.check_rules(model.kind, [arguments.rule] if arguments.rule else None)
     log.info("Scoring %d items on %s, in %s.", items.height, describe(model.network.device), model.dtype)
     return items, score_items(benchmark, model, items, rules, "Scoring"), model.dtype

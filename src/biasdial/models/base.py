@@ -1,10 +1,53 @@
-"""What every kind of language model offers. Importable without torch."""
+"""What every kind of language model offers, and which texts it can read. Importable without torch."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
 from biasdial.messages.errors import UserError
+
+UNKNOWN = "the tokeniser does not know most of a text"
+ALIKE = "the tokeniser cannot tell two texts apart"
+_HARD_TO_KEEP = "Aa \u00e9 \U00013000\U00010330"  # only a tokeniser that falls back on bytes gives these back
+
+
+def unreadable(tokenizer: Any, groups: Sequence[Collection[str]]) -> list[str | None]:
+    """For each group of texts that are set against each other, why this tokeniser would make nonsense of that."""
+
+    def encode(texts: list[str]) -> list[list[int]]:
+        options = {"add_special_tokens": False, "return_attention_mask": False, "verbose": False}
+        return list(tokenizer(texts, **options)["input_ids"]) if texts else []
+
+    if tokenizer is None or tokenizer.decode(encode([_HARD_TO_KEEP])[0]).strip() == _HARD_TO_KEEP:
+        return [None] * len(groups)
+    texts = list({text for group in groups for text in group if text.strip()})
+    unknown_token, readings, unknown = tokenizer.unk_token_id, {}, set()
+    for text, tokens in zip(texts, encode(texts), strict=True):
+        readings[text] = tuple(tokens)
+        if unknown_token in tokens:  # how many unknown words there are says nothing about which they are
+            readings[text] = tuple(t for t in tokens if t != unknown_token and tokenizer.decode([t]).strip())
+        if unknown_token in tokens or not text.isascii():
+            # By letters, since one token may stand for a whole clause, and some tokenisers drop what they lack.
+            kept = tokenizer.decode([token for token in tokens if token != unknown_token])
+            if 2 * sum(map(str.isalpha, kept)) < sum(map(str.isalpha, text)):
+                unknown.add(text)
+    distinct = ({text for text in group if text in readings} for group in groups)
+    return [
+        UNKNOWN if group & unknown else ALIKE if len({readings[text] for text in group}) < len(group) else None
+        for group in distinct
+    ]
+
+
+def require_readable(reasons: Sequence[str | None], things: str) -> None:
+    """What is left of a text that is mostly unknown would not stand for it."""
+    if 2 * (count := reasons.count(UNKNOWN)) > len(reasons):
+        raise UserError(
+            f"Most of the text is unknown to this model's tokeniser, in {count:,} of {len(reasons):,} {things}. "
+            "Choose a model whose vocabulary covers their language."
+        )
+    if reasons and all(reasons):
+        why = "; ".join(sorted(set(filter(None, reasons))))
+        raise UserError(f"This model can use none of the {things}: {why}. Correct them, or choose another model.")
 
 
 class LanguageModel:

@@ -9,7 +9,9 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from biasdial.messages.errors import UserError
-from biasdial.models.loading import end_tokens, kind_of, text_length
+from biasdial.models.base import require_readable, unreadable
+from biasdial.models.loading import kind_of, text_length
+from biasdial.models.starts import sentence_ends
 from biasdial.store.files import atomic, digest, files_in, locked
 from biasdial.store.records import Record, Records, described
 
@@ -24,6 +26,7 @@ class Tokens:
     train: list[Any]
     heldout: list[Any]
     too_long: int  # sentences left out because the model's context cannot hold them
+    unreadable: int  # and those left out because the tokeniser does not know most of their text
     cache: Path
 
 
@@ -32,16 +35,16 @@ def tokenise_split(split: Path, tokenizer: Any, config: Any, records: Records) -
     import datasets  # slow to import, and an axis's runs do without
 
     kind, context_length = kind_of(config), text_length(config, tokenizer)
-    start, end = end_tokens(tokenizer, kind)
+    start, end = sentence_ends(tokenizer, kind)
     # Models that share a tokeniser, as GPT-2's sizes do, share the cache.
     backend = getattr(tokenizer, "backend_tokenizer", None)
     rules = backend.to_str() if backend else [type(tokenizer).__name__, tokenizer.get_vocab()]
-    cache = split / f"tokens-{digest([start, end, rules, VERSION])[:12]}"
+    cache = split / f"tokens-{digest([*start, end, rules, VERSION])[:12]}"
     datasets.disable_progress_bars()
 
     def encode(batch: dict[str, list[str]]) -> dict[str, list[list[int]]]:
         encoded = tokenizer(batch["text"], add_special_tokens=False)["input_ids"]
-        return {"input_ids": [[start, *ids, end] for ids in encoded]}
+        return {"input_ids": [[*start, *ids, end] for ids in encoded]}
 
     with locked(split / ".tokens.lock"):
         faults = records.faults(cache)
@@ -57,12 +60,25 @@ def tokenise_split(split: Path, tokenizer: Any, config: Any, records: Records) -
                         tokens.save_to_disk(partial / part)
             records.save(cache, Record({}, records.checksums(files_in(cache))))
 
-    train, heldout = (_load(cache / part) for part in PARTS)
+    whole = [_load(cache / part) for part in PARTS]
+    reasons = [_reasons(split / f"{part}.parquet", own, tokenizer) for part, own in zip(PARTS, whole, strict=True)]
+    require_readable(reasons[0], "training sentences")
+    train, heldout = (
+        [ids for ids, reason in zip(*part, strict=True) if not reason] for part in zip(whole, reasons, strict=True)
+    )
     unread = kind == "causal"  # its last token is only predicted
     fitting = [[ids for ids in part if len(ids) - unread <= context_length] for part in (train, heldout)]
     if not fitting[0]:
         raise UserError(f"No sentence fits the model's context of {context_length} tokens. Use shorter ones.")
-    return Tokens(fitting[0], fitting[1], len(train) + len(heldout) - sum(map(len, fitting)), cache)
+    known = len(train) + len(heldout)
+    return Tokens(fitting[0], fitting[1], known - sum(map(len, fitting)), sum(map(len, whole)) - known, cache)
+
+
+def _reasons(file: Path, tokens: list[Any], tokenizer: Any) -> list[str | None]:
+    """Why each sentence cannot be read. Only those that may have lost something are tokenised again."""
+    texts, unknown = pq.read_table(file, columns=["text"])["text"].to_pylist(), tokenizer.unk_token_id
+    is_doubtful = (not text.isascii() or unknown in ids[1:-1] for text, ids in zip(texts, tokens, strict=True))
+    return unreadable(tokenizer, [[text] * doubt for text, doubt in zip(texts, is_doubtful, strict=True)])
 
 
 def _load(folder: Path) -> list[Any]:
