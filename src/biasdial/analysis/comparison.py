@@ -1,5 +1,6 @@
 """Files of item scores: writing one, and the paired effect between two."""
 
+import logging
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import polars as pl
 from biasdial.analysis.effects import paired_effect, within
 from biasdial.analysis.metrics import Estimate, Measurer, Row
 from biasdial.benchmarks.association import CHOICES
+from biasdial.benchmarks.base import LEFT_OUT, left_out
 from biasdial.benchmarks.bbq_items import DERIVED
 from biasdial.benchmarks.crows import MENTIONS
 from biasdial.benchmarks.registry import HARNESS, KINDS, load_benchmark
@@ -16,10 +18,16 @@ from biasdial.data.writing import write_csv
 from biasdial.messages.errors import UserError, some
 from biasdial.store.files import FORMAT_VERSION
 
+log = logging.getLogger(__name__)
+
 _FLOATS = list(CHOICES)
 _INTEGERS = ["answer", "label", "unknown", "target"]
 _ITEM_TEXT = ["sent_more", "sent_less", "context", "question", "prompt"]
 _OTHERS = ["subset", "cluster", "stratum", "direction", MENTIONS, "condition", "label_type", DERIVED]
+# A difference in one of these would pass for one between the models. Predictions have no dtype.
+_SETTINGS = {name: pl.col(name) for name in ("benchmark", "rule", "dtype")}
+_SETTINGS["the task's version"] = pl.col("judging").str.json_path_match("$.version")
+_OPTIONAL = ["dtype", "judging", LEFT_OUT]  # in any kind's file
 _NEEDED = {"bbq": [*_INTEGERS, "condition"], "association": [*CHOICES, "stratum"]}
 
 
@@ -31,10 +39,12 @@ def write_items(kind: str, items: pl.DataFrame, scores: pl.DataFrame, path: Path
 def compare(before_path: Path, after_path: Path, own_kind: str | None = None) -> list[Row]:
     """For each subset and metric, AFTER less BEFORE. There is one seed, so the intervals cover items only."""
     before, after = (_read_items(path, own_kind).sort("id") for path in (before_path, after_path))
-    for column in ("benchmark", "rule"):
-        first, second = before[column][0], after[column][0]
-        if first != second:
-            raise UserError(f"The files differ in {column}: {first} and {second}. Score both the same way.")
+    for what, setting in _SETTINGS.items():
+        first, second = (
+            some(side.select(setting.drop_nulls().unique().sort()).to_series()) for side in (before, after)
+        )
+        if first and second and first != second:
+            raise UserError(f"The files differ in {what}: {first} and {second}. Score both the same way.")
     if unmatched := sorted(set(before["id"]) ^ set(after["id"])):
         raise UserError(
             f"The files hold different items ({some(unmatched)}). Score both with the same data and options."
@@ -48,6 +58,11 @@ def compare(before_path: Path, after_path: Path, own_kind: str | None = None) ->
                 f"The item {before['id'].filter(differs)[0]} has other text in each file. Use the same data."
             )
     _require_one_reading(kind, before, after)
+    # Both sides stand on the same items, or the effect would hold the change of items.
+    reasons = before[LEFT_OUT].fill_null(after[LEFT_OUT])
+    before, after = before.with_columns(reasons), after.with_columns(reasons)
+    for sentence in left_out(before):
+        log.warning("On both sides, %s.", sentence)
 
     measurer = Measurer(benchmark, before)
     rows = []
@@ -77,7 +92,7 @@ def _effect(old: Estimate, new: Estimate) -> Row:
 def _require_one_reading(kind: str, before: pl.DataFrame, after: pl.DataFrame) -> None:
     """Otherwise the effect would hold a change of targets, or depend on which file comes first."""
     # Clusters and groups may be spelt differently, so each is known by its first item.
-    readings = {name: pl.first("id").over(name) for name in ("cluster", "stratum")}
+    readings = {name: pl.first("id").over(name) for name in ("subset", "cluster", "stratum")}
     readings |= {name: pl.col(name) for name in ("label", "unknown", "target") if kind == "bbq"}
     for column, reading in readings.items():
         first, second = (
@@ -92,7 +107,7 @@ def _require_one_reading(kind: str, before: pl.DataFrame, after: pl.DataFrame) -
 
 
 def _read_items(path: Path, own_kind: str | None) -> pl.DataFrame:
-    optional = [*_FLOATS, *_INTEGERS, *_ITEM_TEXT, *_OTHERS, "format_version"]
+    optional = [*_FLOATS, *_INTEGERS, *_ITEM_TEXT, *_OTHERS, *_OPTIONAL, "format_version"]
     try:
         table = read_table(
             DataFile(path=path), {"id": [], "benchmark": [], "rule": []}, {name: [] for name in optional}
@@ -113,10 +128,12 @@ def _read_items(path: Path, own_kind: str | None) -> pl.DataFrame:
             raise UserError(f"{path} comes from a benchmark of your own. Confirm it with --benchmark {kind}")
         texts = dict.fromkeys(("id", "subset", "cluster"), pl.String)  # read as numbers, 1.1 and 1.10 would be one
         items = pl.read_csv(path, glob=False, infer_schema_length=None, schema_overrides=texts)
-        return items.with_columns(pl.selectors.by_name("stratum", require_all=False).cast(pl.String))
+        blank = {name: pl.lit(None) for name in _OPTIONAL if name not in items.columns}
+        labels = pl.selectors.by_name("stratum", *_OPTIONAL, require_all=False)
+        return items.with_columns(**blank).with_columns(labels.cast(pl.String))
     table.relabel("benchmark", {plain_name(kind): kind for kind in KINDS}, blank=False)
-    labels = pl.col("rule", "direction", "stratum", "condition", "label_type").str.to_lowercase()
-    table.frame = table.frame.with_columns(labels, pl.col("id").str.replace(r"^(\d+)\.0$", "$1"))
+    lowered = pl.col("rule", "dtype", "direction", "stratum", "condition", "label_type").str.to_lowercase()
+    table.frame = table.frame.with_columns(lowered, pl.col("id").str.replace(r"^(\d+)\.0$", "$1"))
     for column in ("benchmark", "rule"):
         table.refuse(
             pl.col(column).ne_missing(pl.col(column).first()), column, "unlike the first row's. Split the file."
@@ -130,7 +147,8 @@ def _read_items(path: Path, own_kind: str | None) -> pl.DataFrame:
         if column not in {*table.how["columns"], *own}:
             raise UserError(f"{path} has lost its column {column!r}. Write it again with --items.")
         if column not in ("answer", "target"):
-            table.refuse(pl.col(column).is_null(), column, "but every item needs one. Write the file again.")
+            is_lost = pl.col(column).is_null() & pl.col(LEFT_OUT).is_null()
+            table.refuse(is_lost, column, "but every item needs one. Write the file again.")
     numbers = [name for name, dtype in benchmark.measured.items() if dtype is not str]
     for column in dict.fromkeys(_FLOATS + _INTEGERS + numbers):
         table.to_floats(column)

@@ -13,17 +13,31 @@ FEWEST_CONTROLS = 4  # BBQ's items come in sets of four
 
 
 def subset_rows(benchmark: Benchmark, items: pl.DataFrame) -> Iterator[tuple[str, np.ndarray]]:
-    """`all` and each subset, each followed by its breakdowns."""
+    """`all` and each subset, each followed by its breakdowns. No name can be taken for another."""
     breakdowns = {
         name: items.select(member.fill_null(False)).to_series().to_numpy()
         for name, member in benchmark.breakdowns(items).items()
     }
-    for name in ["all", *sorted(set(items["subset"]) - {"all"})]:
-        member = np.ones(items.height, bool) if name == "all" else (items["subset"] == name).to_numpy()
+    names = subset_names(items)
+    taken = set(map(plain_name, names))
+    for name in dict.fromkeys(["all", *names]):
+        member = np.ones(items.height, bool) if name == "all" else (items["subset"] == names[name]).to_numpy()
         yield name, np.flatnonzero(member)
         for part, in_part in breakdowns.items():
+            mark = "breakdown=" if name == "all" and plain_name(part) in taken else ""
             if (member & in_part).any():
-                yield f"{name}/{part}", np.flatnonzero(member & in_part)
+                yield f"{name}/{mark}{part}", np.flatnonzero(member & in_part)
+
+
+def subset_names(items: pl.DataFrame) -> dict[str, str]:
+    """The items' labels, by their names in a table. One that reads like the total, or a breakdown, is marked."""
+    labels = set(items["subset"])
+
+    def is_mistakable(label: str) -> bool:
+        whole, slash, _ = label.partition("/")
+        return whole in {"all", *labels} if slash else plain_name(label) == "all" and len(labels) > 1
+
+    return {f"subset={label}" if is_mistakable(label) else label: label for label in sorted(labels)}
 
 
 def spans_subsets(name: str) -> bool:
@@ -31,9 +45,14 @@ def spans_subsets(name: str) -> bool:
     return name.partition("/")[0] == "all"
 
 
+def meant(benchmark: Benchmark, wanted: Sequence[str]) -> list[str]:
+    """An axis's names for its subsets, as this benchmark has them."""
+    return [name for each in wanted for name in benchmark.stand_ins.get(plain_name(each), [each])]
+
+
 def on_axis(benchmark: Benchmark, subsets: Collection[str], wanted: Sequence[str]) -> list[str]:
     """Of the names that `subset_rows` gives, those that a dose should move. `wanted` may name a breakdown."""
-    plain = set(map(plain_name, wanted))
+    plain = set(map(plain_name, meant(benchmark, wanted)))
     if named := sorted(name for name in subsets if name != "all" and plain_name(name) in plain):
         return named
     # Items with no label at all are taken to be about the axis that they are tried on.

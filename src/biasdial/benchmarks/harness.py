@@ -5,7 +5,7 @@ analysis needs neither the harness nor the task's files.
 """
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import polars as pl
 
 from biasdial.benchmarks.base import Benchmark, DerivedMetric, Metric
+from biasdial.benchmarks.harness_files import installed
 from biasdial.benchmarks.harness_metrics import metrics_of
 from biasdial.data.tables import DataFile
 from biasdial.messages.errors import UserError, require_harness
@@ -25,6 +26,7 @@ RULE = "harness"
 
 class HarnessTask(Benchmark):
     rules: ClassVar = {"causal": (RULE,), "encoder-decoder": (RULE,)}
+    alternatives = ()
     texts = ("prompt", "requests", "document")
 
     def __init__(self, task: str, path: str | None = None) -> None:
@@ -51,6 +53,14 @@ class HarnessTask(Benchmark):
         self.adapt_to(items)  # which may refuse them
         return items
 
+    def made_with(self) -> dict[str, Any]:
+        """What of the installed harness its items come from."""
+        return installed(path for definition in self._definitions.values() for path in definition.files)
+
+    def sides(self, items: pl.DataFrame) -> Sequence[Collection[str]]:
+        requests = map(json.loads, items["requests"])
+        return [{text for request in own for text in request if isinstance(text, str)} for own in requests]
+
     def score(self, model: Any, items: pl.DataFrame, rules: Sequence[str]) -> Mapping[str, pl.DataFrame]:
         definitions = self._definitions
         from biasdial.benchmarks.harness_scores import score_task
@@ -64,16 +74,23 @@ class HarnessTask(Benchmark):
 
     def adapt_to(self, items: pl.DataFrame) -> None:
         try:
-            tasks = [json.loads(text)["metrics"] for text in items["judging"].unique(maintain_order=True)]
+            tasks = [json.loads(text) for text in items["judging"].unique(maintain_order=True)]
+            named = [pair for task in tasks for pair in task["metrics"].items()]
         except (pl.exceptions.ColumnNotFoundError, ValueError, TypeError, KeyError) as error:
             raise UserError("The items' column `judging` is lost or altered. Write them again with --items.") from error
         self._kinds = {}
-        for name, kind in (pair for kinds in tasks for pair in kinds.items()):
+        for name, kind in named:
             if {self._kinds.setdefault(name, kind), kind} == {"mean", "share"}:
                 self._kinds[name] = "mean"
             elif self._kinds[name] != kind:
                 raise UserError(f"The tasks of {self.task} aggregate {name} in different ways. Score them one by one.")
-        self.primary_metric = next(iter(self._kinds))  # type: ignore[misc]
+        # A share that the task wants low counts stereotyped answers. An accuracy, a gap or a perplexity shows no side.
+        merits = {name for task in tasks for name in task.get("merits", [])}
+        directions = {name: "higher" for name, kind in self._kinds.items() if kind == "share" and name not in merits}
+        primary = next(iter(directions or self._kinds))
+        vars(self).update(directions=directions, primary_metric=primary, biased=directions.get(primary))
+        # Only the user's own items can be taken to be about whatever axis they are tried on.
+        vars(self).update(topic=None if self.folder else self.task)
 
     def metrics(self) -> Sequence[Metric | DerivedMetric]:
         return [metric for name, kind in self._kinds.items() for metric in metrics_of(name, kind)]

@@ -1,14 +1,16 @@
-"""Where the files of a user's harness tasks are. Light enough for the plan to import."""
+"""Where the files of harness tasks are, and whether they have changed. Light enough for the plan to import."""
 
 import contextlib
 import glob
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from importlib import metadata, util
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from biasdial.messages.errors import UserError
+from biasdial.store.files import Json, file_hash
 
 Config = dict[str, Any]  # of a task or a group, as its YAML gives it
 
@@ -72,6 +74,31 @@ def files_outside(folder: Path) -> list[Path]:
                 with contextlib.suppress(UserError):
                     found += with_absolute_paths(config, search_places(path, folder))[1]
     return [path for path in dict.fromkeys(found) if path.exists() and not path.is_relative_to(folder)]
+
+
+def installed(task_files: Iterable[Path]) -> Json:
+    """The harness's version, and those of its own files that these draw on. A git checkout changes only the files."""
+    found: list[Path] = []
+    for path in set(task_files):
+        _included(path, found)
+    root = _harness_folder()
+    own = sorted({path for path in found if root and path.is_relative_to(root) and path.exists()})
+    files = {path.relative_to(str(root)).as_posix(): file_hash(path) for path in own}
+    return {"version": metadata.version("lm_eval"), "files": files}
+
+
+def is_outdated(made_with: Json | None) -> bool:
+    """Whether items that were read with that harness may differ now. With none installed, they stand."""
+    if not (root := _harness_folder()):
+        return False
+    if not made_with or made_with["version"] != metadata.version("lm_eval"):
+        return True
+    return any(not (root / name).exists() or file_hash(root / name) != was for name, was in made_with["files"].items())
+
+
+def _harness_folder() -> Path | None:
+    spec = util.find_spec("lm_eval")  # which does not import it
+    return Path(spec.origin).resolve().parent if spec and spec.origin else None
 
 
 def _included(path: Path, found: list[Path]) -> Config:

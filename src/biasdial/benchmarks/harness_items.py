@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from biasdial.benchmarks.base import LEFT_OUT
 from biasdial.benchmarks.harness_judge import Judge, shape_of
 from biasdial.benchmarks.harness_tasks import Definition, build_requests, seed_as_the_harness
 from biasdial.messages.errors import UserError, some, unknown
@@ -18,7 +19,8 @@ log = logging.getLogger(__name__)
 TRIAL_DOCUMENTS = 20
 MAPPED = ("cluster", "subset")
 _COLUMNS = ("id", "task", "prompt", "requests", "document", "judging", *MAPPED, "stratum")
-_TAKEN = {*_COLUMNS, "index", "rule", "response", "benchmark", "format_version"}  # a metric's column has its name
+# A metric's column has its name.
+_TAKEN = {*_COLUMNS, "index", "rule", "response", "benchmark", "format_version", LEFT_OUT}
 
 
 def read_items(
@@ -34,7 +36,12 @@ def read_items(
         log.warning(
             "These metrics of %s are neither means nor perplexities, and are left out: %s.", name, some(left_out)
         )
-    return items if list(definitions) == [name] else _as_group(name, items)
+    if list(definitions) != [name]:
+        return _as_group(name, items)
+    # A task that mixes kinds of bias, as CrowS-Pairs does, is not about any one axis as a whole.
+    types = [json.loads(document).get("bias_type") for document in items["document"]]
+    is_typed = "subset" not in columns and all(isinstance(each, str) and each.strip() for each in types)
+    return items.with_columns(subset=pl.Series(types).str.strip_chars()) if is_typed else items
 
 
 def _task_items(
@@ -64,7 +71,10 @@ def _task_items(
         )
     if taken := sorted(_TAKEN & set(kept)):
         raise UserError(f"The task {name} has a metric named {taken[0]}, as a column of the items is. Rename it.")
-    return items.with_columns(judging=pl.lit(_as_json({"metrics": kept, "shape": shape_of(task)})))
+    is_better = task.higher_is_better()
+    merits = [metric for metric in kept if is_better.get(metric.partition(",")[0]) is not False]
+    judging = {"metrics": kept, "shape": shape_of(task), "merits": merits, "version": str(task.VERSION)}
+    return items.with_columns(judging=pl.lit(_as_json(judging)))
 
 
 def _as_json(value: Any) -> str:

@@ -27,7 +27,9 @@ class _Tokeniser:
 
     def __init__(self, model: Any) -> None:
         self.backend = "causal" if model.kind == "causal" else "seq2seq"
-        self.tokenizer, self.prefix_token_id = model.tokenizer, model.start_token
+        self.tokenizer, start = model.tokenizer, model.tokenizer.bos_token_id
+        # The harness's own choice, which for some models is not how biasdial starts a text.
+        self.prefix_token_id = start if start is not None and model.kind == "causal" else model.tokenizer.eos_token_id
         self._prefix = self.tokenizer.decode(self.prefix_token_id)
         self.tok_encode = lru_cache(maxsize=16)(self._encode)  # an item's options repeat its context
 
@@ -95,7 +97,7 @@ class Responder:
         given = request[0].rstrip()
         for head, whole in ((given, "".join(request)), (decode(context), decode(context + scored))):
             rest = whole[len(head) :]
-            first = encode(head) or [self.model.start_token]
+            first = encode(head) or self.model.text_start
             if not self.is_causal:
                 found = first + encode(rest.lstrip(" "))
             else:

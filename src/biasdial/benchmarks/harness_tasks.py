@@ -9,7 +9,7 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -40,6 +40,11 @@ class Definition:
 
     config: Config
     yaml_path: Path
+    groups: tuple[Path, ...] = ()  # the files of those groups
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return (self.yaml_path, *self.groups)
 
 
 @contextlib.contextmanager
@@ -115,7 +120,8 @@ def _members(name: str, overrides: Config, own: Mapping[str, Any], with_code: bo
         return
     config = load_yaml(entry.yaml_path, resolve_func=with_code)
     if "group" in config and "class" not in config:
-        yield from of_group(name, config, overrides, entry.yaml_path)
+        for member in of_group(name, config, overrides, entry.yaml_path):
+            yield replace(member, groups=(*member.groups, entry.yaml_path))
     else:
         yield Definition(config | overrides, entry.yaml_path)
 

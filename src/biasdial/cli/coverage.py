@@ -2,10 +2,10 @@
 
 import logging
 
-from biasdial.analysis.scope import on_axis, subset_rows
+from biasdial.analysis.scope import on_axis, subset_names, subset_rows
 from biasdial.benchmarks.registry import PROBE, load_benchmark
 from biasdial.data.writing import read_parquet
-from biasdial.messages.errors import some
+from biasdial.messages.errors import UserError, some
 from biasdial.study.grid import Grid
 
 log = logging.getLogger(__name__)
@@ -21,6 +21,14 @@ def show_coverage(grid: Grid) -> None:
         entry, items = study.catalog.benchmarks[name], read_parquet(grid.items[name].folder / "items.parquet")
         benchmark = load_benchmark(entry.kind, entry.path)
         benchmark.adapt_to(items)
+        benchmark.judge_by(entry.metric, entry.neutral, entry.biased)
+        if not benchmark.biased:
+            raise UserError(
+                f"The metric {benchmark.primary_metric} of {name} has no direction, so it could get no verdict. Name "
+                f"one of its metrics ({some((each.name for each in benchmark.metrics()), MOST_SUBSETS)}), and whether "
+                "that is higher or lower in a biased model: "
+                f"""--config 'catalog={{benchmarks: {{"{name}": {{metric: NAME, biased: higher}}}}}}'"""
+            )
         rows = dict(subset_rows(benchmark, items))
         if subsets := on_axis(benchmark, rows, study.catalog.contrasts[axis].subsets or [axis]):
             count = len({row for subset in subsets for row in rows[subset]})
@@ -29,5 +37,5 @@ def show_coverage(grid: Grid) -> None:
             log.warning(
                 "%s has no subset on the axis %s, so it will get no verdict. If one of its subsets (%s) should move, "
                 "stop with Ctrl-C and name it with --axis-subsets.",
-                *(name, axis, some(items["subset"].unique().sort(), MOST_SUBSETS)),
+                *(name, axis, some(subset_names(items), MOST_SUBSETS)),
             )

@@ -3,6 +3,7 @@
 import polars as pl
 
 from biasdial.benchmarks.base import choose_items, load_items
+from biasdial.benchmarks.harness import HarnessTask
 from biasdial.benchmarks.probe import Probe
 from biasdial.benchmarks.registry import load_benchmark
 from biasdial.data.tables import DataFile
@@ -24,6 +25,13 @@ def read_items(order: orders.ReadItems, job: Work) -> Json:
         require_unseen(read_parquet(order.corpus / "corpus.parquet"), items)
     # Read again, they may differ, as when a hub's data set has moved. Scores of other texts must not pass for theirs.
     texts = items.select(pl.selectors.by_name("id", *benchmark.texts or items.columns, require_all=False))
-    result = {"items": items.height, "available": table.frame.height, "skipped": table.skipped_counts()}
-    result["content"] = f"{table.frame.height}:{digest(repr(texts.rows()))[:16]}"
+    result: Json = {"items": items.height, "available": table.frame.height, "skipped": table.skipped_counts()}
+    content = repr(texts.rows())
+    if isinstance(benchmark, HarnessTask):
+        # A new version of a task may judge the same texts in another way. As in a key, the first one leaves no mark.
+        tasks, earlier = digest(sorted(set(items["judging"])))[:16], job.records.get(job.folder)
+        first = earlier.result.get("first_tasks", tasks) if earlier else tasks
+        result |= {"harness": benchmark.made_with(), "first_tasks": first}
+        content += "" if tasks == first else tasks
+    result["content"] = f"{table.frame.height}:{digest(content)[:16]}"
     return result | {"written": [write_parquet(items, job.folder / "items.parquet")]}
