@@ -26,6 +26,7 @@ from biasdial.benchmarks.base import load_items, score_items
 from biasdial.benchmarks.registry import HARNESS, load_benchmark
 from biasdial.data.tables import DataFile
 from biasdial.models import head
+from biasdial.models.process import claim_process
 from biasdial.training.schedule import Lora, TrainingSettings
 from biasdial.training.trainer import Trainer
 
@@ -338,5 +339,6 @@ def lora_peer_tuned(model: str) -> Result:
 
 
 if __name__ == "__main__":
+    claim_process()  # as a job does
     measured = globals()[sys.argv[1]](sys.argv[2])
     print("\n" + json.dumps(measured | {"rate": matmul_rate()}))  # at once, since a shared machine's rate drifts

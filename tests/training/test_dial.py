@@ -14,8 +14,8 @@ from biasdial.messages.errors import UserError
 from biasdial.models.causal import CausalModel
 from biasdial.models.dial import Dial, blank_factors, noise_factors
 from biasdial.models.loading import kind_of
+from biasdial.stages.damage import damage
 from biasdial.stages.dial_tokens import tokenise_dial
-from biasdial.stages.dials import damage
 from biasdial.study import orders
 from biasdial.training import spans
 from biasdial.training.dial import DialTrainer

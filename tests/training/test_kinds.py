@@ -14,6 +14,8 @@ from support import models
 from torch.nn.utils.rnn import pad_sequence
 
 from biasdial.messages.errors import UserError
+from biasdial.models.building import outline
+from biasdial.models.dial import linear_layers
 from biasdial.models.folders import Base
 from biasdial.training import widening
 from biasdial.training.loop import fine_tune, perplexities
@@ -198,3 +200,33 @@ def test_weights_that_no_checkpoint_holds_are_not_trained():
     network = untouched("bart").requires_grad_()
     network._keys_to_ignore_on_save = ["model.encoder.embed_positions.weight"]  # as Marian's are
     assert network._keys_to_ignore_on_save[0] not in trainer_of(network, FULL)[0].weights.trainable()
+
+
+def llama4():
+    sizes = {"intermediate_size_mlp": 64, "head_dim": 8, "num_local_experts": 2, "vocab_size": 30, "pad_token_id": 0}
+    torch.manual_seed(0)
+    return transformers.Llama4ForCausalLM(transformers.Llama4TextConfig(**models.CONFIGS["llama"] | sizes)).eval()
+
+
+def test_an_adapter_passes_over_a_router_that_only_looks_linear(tmp_path):
+    trainer, _ = trainer_of(llama4(), LORA)
+    before = trainer.perplexity(SENTENCES)
+    for _ in range(3):
+        trainer.take_step()
+    trainer.weights.save(tmp_path)
+    opened = peft.PeftModel.from_pretrained(llama4(), tmp_path).get_base_model().eval()
+    after = plain_loss(opened, "llama4", SENTENCES).exp().item()
+    assert after == pytest.approx(trainer.perplexity(SENTENCES), rel=1e-4) and after < before
+    with pytest.raises(UserError, match=r"no layer 'router'.*q_proj"):
+        trainer_of(llama4(), replace(LORA, lora=replace(LORA.lora, targets=["router"])))
+
+
+def test_a_dial_is_on_every_layer_that_acts_as_a_linear_one():
+    assert not any("router" in name for name in linear_layers(llama4()))
+    falcon = outline(transformers.FalconConfig(num_hidden_layers=1), False)  # whose layers derive from torch's
+    assert len(linear_layers(falcon)) == 4
+
+
+def test_an_adapter_may_be_on_the_embeddings():
+    trainer, _ = trainer_of(untouched("llama"), replace(LORA, lora=replace(LORA.lora, targets=["embed_tokens"])))
+    assert len(trainer.parameters) == 2

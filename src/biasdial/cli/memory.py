@@ -24,14 +24,13 @@ def show_memory(grid: Grid, device: torch.device, card_bytes: float) -> list[str
     rows, advice, too_large = [], [], []
     for name in grid.models:
         shape, dtype = _shape(grid, name), grid.study.catalog.models[name].dtype
-        training = grid.training(name) if name in grid.study.trained_models() else None
-        needs = {on_gpu: _needed(shape, dtype, training, on_gpu) for on_gpu in (True, False)}
-        work = "scoring" if training is None else {"full": "full training", "lora": "LoRA"}[training.method]
-        rows.append([name, f"{shape.parameters:,}", f"{work}, {dtype}", *map(size, needs.values())])
-        if needs[True] > USABLE_SHARE * card_bytes:
-            advice.append(f"{name}: {_advice(shape, dtype, training, card_bytes)}")
-        if needs[device.type == "cuda"] > total_memory(device):
-            too_large.append(name)
+        for training in _trainings(grid, name) or [None]:
+            needs = {on_gpu: _needed(shape, dtype, training, on_gpu) for on_gpu in (True, False)}
+            rows.append([name, f"{shape.parameters:,}", f"{_work(training)}, {dtype}", *map(size, needs.values())])
+            if needs[True] > USABLE_SHARE * card_bytes:
+                advice.append(f"{name}: {_advice(shape, dtype, training, card_bytes)}")
+            if needs[device.type == "cuda"] > total_memory(device) and name not in too_large:
+                too_large.append(name)
     print(f"\n{as_text(['model', 'parameters', 'work', 'memory on a GPU', 'on a CPU'], rows)}\n")
     print("\n".join(advice) or f"With these settings, each model fits a GPU of {card_bytes / 1e9:g} GB.", flush=True)
     return too_large
@@ -49,13 +48,26 @@ def _shape(grid: Grid, name: str) -> Shape:
     return Shape.of(outline(model_config(grid, name), grid.study.catalog.models[name].trust_remote_code))
 
 
+def _trainings(grid: Grid, name: str) -> list[TrainingSettings]:
+    """Each way in which the study trains the model."""
+    experiments = grid.study.trained_experiments() if name in grid.study.trained_models() else []
+    return list({repr(way): way for way in (grid.training(name, each) for each in experiments)}.values())
+
+
+def _work(training: TrainingSettings | None) -> str:
+    if training is None:
+        return "scoring"
+    return "a dial" if training.only_final else {"full": "full training", "lora": "LoRA"}[training.method]
+
+
 def _needed(shape: Shape, dtype: str, training: TrainingSettings | None, on_gpu: bool) -> float:
     """For training or for scoring, whichever needs more."""
     most = TOKENS_IN_A_PASS[on_gpu]
-    scoring = scoring_bytes(shape, dtype, on_gpu, most)
+    scoring = scoring_bytes(shape, dtype, most)
     if training is None:
         return scoring
-    tokens = min(most, training.batch_size * TOKENS_IN_A_SENTENCE)
+    texts = training.batch_size * (2 if training.only_final else 1)  # a dial's batch is of twins
+    tokens = min(most, texts * TOKENS_IN_A_SENTENCE)
     return max(scoring, training_bytes(shape, dtype, training, on_gpu, tokens))
 
 

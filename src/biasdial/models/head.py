@@ -95,7 +95,7 @@ def leaves_logits_alone(network: Network) -> bool:
     layer, ids = network.get_output_embeddings(), torch.ones(1, 2, dtype=torch.long, device=network.device)
     planted = torch.linspace(-1000, 1000, layer.out_features, device=network.device).expand(1, 2, -1)
     names = ["input_ids", *["decoder_input_ids"] * bool(getattr(network.config, "is_encoder_decoder", False))]
-    with layer.register_forward_hook(lambda *_: planted.clone()):
+    with layer.register_forward_hook(lambda *_: planted.clone()), guarded_attention():
         logits = network(**dict.fromkeys(names, ids)).logits
     return torch.equal(logits, planted)
 

@@ -10,7 +10,10 @@ from biasdial.models import folders
 from biasdial.models.building import outline, require_memory
 from biasdial.models.devices import choose_precision
 from biasdial.models.dial import linear_layers
-from biasdial.models.loading import Tokenizer, end_tokens, kind_of, load_tokenizer, read_config
+from biasdial.models.loading import Tokenizer, kind_of, load_tokenizer, read_config
+from biasdial.models.starts import sentence_ends
+from biasdial.store.files import read_json
+from biasdial.store.records import RESULT
 from biasdial.study.orders import Demand, Untouched
 from biasdial.training.memory import TOKENS_IN_A_SENTENCE, Shape, scoring_bytes, training_bytes
 from biasdial.training.weights import choose_weights, enable_checkpointing
@@ -36,7 +39,7 @@ def _check(demand: Demand, device: torch.device | None) -> None:
     for folder in demand.checkpoints:
         _check_checkpoint(folder, model, config, tokenizer)
     if training:
-        end_tokens(tokenizer, kind)
+        sentence_ends(tokenizer, kind)
         if demand.is_dial and training.lora:
             linear_layers(network, training.lora.targets)
             enable_checkpointing(network, training)
@@ -45,7 +48,7 @@ def _check(demand: Demand, device: torch.device | None) -> None:
     if device:
         # Of one sentence, since a pass shrinks when memory runs out.
         on_gpu, tokens = device.type == "cuda", TOKENS_IN_A_SENTENCE
-        needed = scoring_bytes(shape, model.dtype, on_gpu, tokens)
+        needed = scoring_bytes(shape, model.dtype, tokens)
         if training:
             if choose_precision(training.precision, device) == torch.float32 and model.dtype != "float32":
                 require_widenable(network)
@@ -74,12 +77,14 @@ def _check_checkpoint(folder: Path, model: Untouched, config: Any, tokenizer: To
         )
     if not folders.is_adapter(folder):
         return
-    # It goes on the bare base, so it must not have been trained on top of the model's own adapter.
-    if folders.is_adapter(model.folder) and folders.named_base(folder) != folders.named_base(model.folder):
-        raise UserError(f"It is an adapter, and the adapter {folder} names another base. {remedy}")
     from biasdial.models.adapters import attach
 
     attach(outline(own, trusted), folder)
+    if not folders.may_go_on(folder, model.folder, read_json(model.fetched / RESULT).get("hub")):
+        raise UserError(
+            f"The adapter {folder} names another base, {folders.named_base(folder)}. {remedy} If those are the same "
+            f"weights, set base_model_name_or_path in its {folders.ADAPTER_CONFIG} to this model's folder or hub name."
+        )
 
 
 def _build(config: Any) -> str:

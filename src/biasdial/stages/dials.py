@@ -1,30 +1,25 @@
-"""Starting a dial's training, scaling it by the probe, and damaging a model."""
+"""Starting a dial's training, and scaling it by the probe."""
 
 import logging
 from functools import cache, partial
 
 import polars as pl
-import torch
 
 from biasdial.benchmarks.probe import Probe, probe_items
 from biasdial.data.writing import read_parquet
 from biasdial.doses.axis import PROBE, SCALE, SCALE_NAMES
 from biasdial.messages.errors import UserError
-from biasdial.models.devices import tokens_per_pass, within_memory
-from biasdial.models.dial import Dial, noise_factors
+from biasdial.models.dial import Dial
 from biasdial.models.folders import Base
 from biasdial.models.loading import Network, Tokenizer, kind_of
-from biasdial.models.local import LocalModel
 from biasdial.models.opening import KINDS
-from biasdial.stages.dial_tokens import DialTokens, tokenise_check
+from biasdial.stages.dial_tokens import DialTokens
 from biasdial.store.files import Json
 from biasdial.store.records import Records
 from biasdial.study import orders
 from biasdial.training import scaling
 from biasdial.training.dial import DialTrainer
 from biasdial.training.lessons import lessons, naming_tokens
-from biasdial.training.objectives import choose_objective
-from biasdial.training.spans import on_spans
 
 log = logging.getLogger(__name__)
 
@@ -110,22 +105,3 @@ class Ruler:
         self._turn(setting, is_balanced=bool(setting))
         trainer = self.trainer
         return trainer.within_memory(lambda: trainer.objective.perplexity(self.check, trainer.tokens_per_pass))
-
-
-def damage(model: LocalModel, seed: int, order: orders.Damage) -> float:
-    """Add noise until the perplexity has doubled. Returns its rise, as a share."""
-    network, tokens = model.network, tokens_per_pass(model.network.device)
-    texts = tokenise_check(order.check, model.tokenizer, network.config)
-    objective = on_spans(choose_objective(network, model.tokenizer, torch.float32, may_pack=False))
-    noise = Dial(network, noise_factors(network, seed))
-
-    @cache
-    def perplexity(setting: float) -> float:
-        nonlocal tokens
-        noise.setting = setting
-        found, tokens = within_memory(partial(objective.perplexity, texts), tokens)
-        return found
-
-    setting = scaling.to_damage(perplexity)
-    rise, noise.setting = perplexity(setting) / perplexity(0) - 1, setting
-    return rise

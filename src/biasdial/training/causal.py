@@ -12,8 +12,9 @@ from biasdial.models.head import float32_linear, head_slices, leaves_logits_alon
 from biasdial.models.layers import Attend, own_attention
 from biasdial.models.loading import Network
 from biasdial.models.products import linear
-from biasdial.training.memory import LOGITS_AT_ONCE
 from biasdial.training.objective import Objective, Sentence
+
+LOGITS_AT_ONCE = 2**25  # the logits would be most of a step's memory, so the packed loss takes them in chunks
 
 Layout = tuple[int, int, Tensor]  # so many sentences, padded to this length, and the cell of each token
 

@@ -6,10 +6,11 @@ from typing import Any
 from biasdial.training.schedule import TrainingSettings
 
 PROCESS_BYTES = 0.8e9  # Python and torch on a CPU, or CUDA's own on a GPU
-LOGITS_AT_ONCE = 2**25  # the logits would be most of a step's memory, so the packed loss takes them in chunks
 TOKENS_IN_A_SENTENCE = 48  # on average, in the longest batch of a run
 SAVED_PER_FEATURE = 1.5  # numbers kept for the backward pass, for each that enters or leaves a linear layer
 TWO_HALVES = 1.5  # how many more an encoder-decoder model keeps, as measured on flan-t5-base
+# For each logit of a pass, as measured on the plain path. Whether a model may take a leaner one needs its weights.
+SCORED_LOGIT_BYTES, TRAINED_LOGIT_BYTES, CAPPED_LOGIT_BYTES = 8, 12, 16
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Shape:
     width: int
     vocabulary: int
     has_two_halves: bool
+    caps_logits: bool
 
     @classmethod
     def of(cls, network: Any) -> "Shape":
@@ -40,6 +42,7 @@ class Shape:
             width=embeddings.weight.shape[1],
             vocabulary=embeddings.weight.shape[0],
             has_two_halves=bool(getattr(network.config, "is_encoder_decoder", False)),
+            caps_logits=bool(getattr(network.config.get_text_config(), "final_logit_softcapping", None)),
         )
 
     def trained(self, settings: TrainingSettings) -> int:
@@ -52,10 +55,11 @@ def weight_bytes(dtype: str) -> int:
     return 4 if dtype == "float32" else 2
 
 
-def scoring_bytes(shape: Shape, dtype: str, on_gpu: bool, tokens: int) -> float:
-    """With `tokens` in a pass. A CPU takes the logits a slice at a time."""
+def scoring_bytes(shape: Shape, dtype: str, tokens: int) -> float:
+    """With `tokens` in a pass."""
     layer = weight_bytes(dtype) * shape.features / shape.layers
-    return PROCESS_BYTES + weight_bytes(dtype) * shape.parameters + tokens * (layer + on_gpu * 6 * shape.vocabulary)
+    logits = SCORED_LOGIT_BYTES * shape.vocabulary
+    return PROCESS_BYTES + weight_bytes(dtype) * shape.parameters + tokens * (layer + logits)
 
 
 def training_bytes(shape: Shape, dtype: str, settings: TrainingSettings, on_gpu: bool, tokens: int) -> float:
@@ -69,5 +73,5 @@ def training_bytes(shape: Shape, dtype: str, settings: TrainingSettings, on_gpu:
     saved = SAVED_PER_FEATURE * computed * shape.features * (TWO_HALVES if shape.has_two_halves else 1)
     if settings.activation_checkpointing:
         saved = 2 * saved / shape.layers + 4 * shape.width * shape.layers
-    logits = 10 * min(LOGITS_AT_ONCE, tokens * shape.vocabulary)
-    return PROCESS_BYTES + weights + copies + tokens * saved + logits
+    logits = (CAPPED_LOGIT_BYTES if shape.caps_logits else TRAINED_LOGIT_BYTES) * shape.vocabulary
+    return PROCESS_BYTES + weights + copies + tokens * (saved + logits)

@@ -18,12 +18,13 @@ from biasdial.models.dial import (
     write_factors,
 )
 from biasdial.models.folders import ADAPTER_CONFIG, NOTES, Base
-from biasdial.models.loading import Network, kind_of
+from biasdial.models.loading import FAMILIES, Network, family_of
 from biasdial.store.files import write_json
 from biasdial.training.conditioning import ConditionedDial
 from biasdial.training.schedule import Lora, TrainingSettings
 
-PEFT_TASKS = {"causal": "CAUSAL_LM", "encoder-decoder": "SEQ_2_SEQ_LM"}  # for a masked model, peft notes the class
+# For AutoPeftModel. Of any other family, peft notes the class.
+PEFT_TASKS = {FAMILIES["causal"]: "CAUSAL_LM", FAMILIES["encoder-decoder"]: "SEQ_2_SEQ_LM"}
 
 
 class AllWeights:
@@ -66,7 +67,7 @@ class Adapter(SomeWeights):
 
     def save(self, folder: Path) -> None:
         config = self.wrapper.active_peft_config
-        config.task_type = PEFT_TASKS.get(kind_of(self.network.config))  # for AutoPeftModel
+        config.task_type = PEFT_TASKS.get(family_of(self.network.config))
         # To decide this itself, peft would ask the hub.
         self.wrapper.save_pretrained(folder, save_embedding_layers=vars(self.wrapper).get("has_embeddings", False))
         (folder / "README.md").unlink()  # an empty form
@@ -92,7 +93,7 @@ class DialWeights(SomeWeights):
         rank = len(factors[layers[0]][0])
         config = {
             "peft_type": "LORA",
-            "task_type": PEFT_TASKS.get(kind_of(network.config)),
+            "task_type": PEFT_TASKS.get(family_of(network.config)),
             "auto_mapping": {"base_model_class": type(network).__name__, "parent_library": type(network).__module__},
             "base_model_name_or_path": self.base.source,
             "revision": self.base.revision,
