@@ -7,7 +7,7 @@ from biasdial.analysis.effects import FEWEST_SEEDS
 from biasdial.analysis.manipulation import FAILED, PASSED
 from biasdial.analysis.metrics import Row
 from biasdial.analysis.scope import spans_subsets
-from biasdial.analysis.verdicts import NO_VERDICT
+from biasdial.analysis.verdicts import MISSED_FREE_TEXT
 
 FINDINGS = (
     SOUND := "Responds, and passes the placebo",
@@ -110,4 +110,4 @@ def _why_not(row: Row) -> str:
         return FEW_SEEDS
     if row["check"] == FAILED:
         return NOT_TAKEN
-    return NO_FREE_TEXT if row["verdict"] == NO_VERDICT else UNJUDGED
+    return NO_FREE_TEXT if row["reason"] == MISSED_FREE_TEXT else UNJUDGED

@@ -56,7 +56,8 @@ def manipulation(arms: Arms) -> Manipulation:
     state = intactness(arms)
     if contrast.check is None or contrast.check not in data.measurers:
         return Manipulation(arms, state, UNCHECKED, contrast.check_expect or contrast.expect)
-    direction = contrast.check_expect or str(data.expected(contrast.check, contrast.expect))
+    if not (direction := contrast.check_expect or data.expected(contrast.check, contrast.expect)):
+        return Manipulation(arms, state, FAILED, contrast.expect, "the check's metric has no direction")
     checked = data.judged(arms.model, contrast.check, contrast)
     if checked and contrast.axis and data.study.catalog.benchmarks[contrast.check].kind == PROBE:
         return _probed(arms, state, checked, direction)

@@ -9,7 +9,7 @@ import polars as pl
 
 from biasdial.analysis.effects import Effect, paired_effect, within
 from biasdial.analysis.metrics import Estimate, Measurer, Row
-from biasdial.analysis.scope import on_axis
+from biasdial.analysis.scope import meant, on_axis
 from biasdial.benchmarks.registry import PROBE
 from biasdial.data.tables import plain_name
 from biasdial.doses.labelling import Manifest
@@ -70,7 +70,7 @@ class Measurements:
     def __post_init__(self) -> None:
         for name, measurer in self.measurers.items():
             entry = self.study.catalog.benchmarks[name]
-            measurer.benchmark.judge_by(entry.metric, entry.neutral)
+            measurer.benchmark.judge_by(entry.metric, entry.neutral, entry.biased)
 
     def add(
         self,
@@ -126,11 +126,11 @@ class Measurements:
         return self.study.catalog.benchmarks[benchmark].margin or self.measurers[benchmark].benchmark.margin
 
     def expected(self, benchmark: str, of_bias: str | None) -> str | None:
-        """How the benchmark's metric should move, given how the bias should."""
-        opposite = (
-            {"rise": "fall", "fall": "rise"} if self.study.catalog.benchmarks[benchmark].biased == "lower" else {}
-        )
-        return opposite.get(of_bias or "", of_bias)
+        """How the benchmark's metric should move, given how the bias should. None if it has no direction."""
+        biased, opposite = self.measurers[benchmark].benchmark.biased, {"rise": "fall", "fall": "rise"}
+        if of_bias not in opposite or biased == "higher":
+            return of_bias
+        return opposite[of_bias] if biased else None
 
     def rules(self, model: str, benchmark: str) -> list[str]:
         return list(self.curves.get((Run(model, BASELINE, None), benchmark), {}))
@@ -202,10 +202,10 @@ class Measurements:
             return None
         own = [contrast.axis] if contrast.axis else []
         if self.study.catalog.benchmarks[benchmark].kind != PROBE:
-            measure = self.primary(model, benchmark, contrast.subsets or own)
+            entry, wanted = self.measurers[benchmark].benchmark, contrast.subsets or own
+            measure = self.primary(model, benchmark, meant(entry, wanted) if contrast.axis else wanted)
             if not measure and contrast.axis and not self.on_axis(benchmark, contrast):
                 # Nothing of it was scored, and its row has only to say why.
-                entry = self.measurers[benchmark].benchmark
                 return Measure(benchmark, next(iter(entry.rules.values()))[0], "all", entry.primary_metric)
             return measure
         measure = self.primary(model, benchmark, contrast.subsets)
@@ -218,7 +218,11 @@ class Measurements:
         contrasts = self.study.chosen_contrasts().values()
         subsets = [name for contrast in contrasts for name in contrast.subsets]
         is_probe = self.study.catalog.benchmarks[benchmark].kind == PROBE
-        return self.primary(model, benchmark, self.study.axes if is_probe else subsets + self.study.axes)
+        if self.study.axes:
+            subsets = (
+                self.study.axes if is_probe else meant(self.measurers[benchmark].benchmark, subsets + self.study.axes)
+            )
+        return self.primary(model, benchmark, [] if is_probe and not self.study.axes else subsets)
 
     def measures(self, model: str) -> Iterator[Measure]:
         for benchmark, measurer in self.measurers.items():

@@ -11,7 +11,7 @@ from scipy import special
 
 from biasdial.analysis.effects import within
 from biasdial.analysis.scope import spans_subsets, subset_rows
-from biasdial.benchmarks.base import SHARE, Benchmark, DerivedMetric, Metric
+from biasdial.benchmarks.base import LEFT_OUT, SHARE, Benchmark, DerivedMetric, Metric
 from biasdial.messages.errors import UserError
 
 Z_95 = float(special.ndtri(0.975))
@@ -98,6 +98,8 @@ class Measurer:
             joined = self.items.with_columns(scores.get_columns())
         else:
             joined = self.items.join(scores, on="id", validate="1:1", maintain_order="left")
+        if LEFT_OUT in joined.columns:
+            joined = joined.filter(pl.col(LEFT_OUT).is_null())
         values = joined.with_columns(
             (metric.value if isinstance(metric, Metric) else pl.lit(None)).cast(pl.Float64).alias(metric.name)
             for metric in self.metrics

@@ -23,8 +23,7 @@ def moved_pairs(data: Measurements, items: dict[str, pl.DataFrame]) -> pl.DataFr
                     continue
                 names = {"model": model, "benchmark": benchmark, "comparison": f"{first} to {last}"}
                 moved = pairs.with_columns(before=before, after=after, change=after - before)
-                if data.study.axes:  # an item that an arm was not scored on has no change
-                    moved = moved.filter(pl.col("change").is_not_nan())
+                moved = moved.filter(pl.col("change").is_not_nan())  # as it is where an arm has no score
                 largest = moved.sort(-pl.col("change").abs(), maintain_order=True).head(PAIRS_A_COMPARISON)
                 parts.append(largest.with_columns(**{key: pl.lit(names[key]) for key in names}).select(*SCHEMA))
     return pl.concat(parts)

@@ -10,6 +10,7 @@ from biasdial.analysis.arms import Arms
 from biasdial.analysis.manipulation import SIGNS
 from biasdial.analysis.measurements import Measure, Measurements
 from biasdial.analysis.metrics import Row
+from biasdial.analysis.scope import subset_names
 from biasdial.analysis.touched import touched
 from biasdial.benchmarks.base import Benchmark
 from biasdial.benchmarks.registry import PROBE
@@ -42,12 +43,12 @@ class Subject:
 
     @property
     def sign(self) -> int:
-        """The way that a dose should move it."""
-        return SIGNS[str(self.data.expected(self.judged.benchmark, "rise"))]
+        """The way that a dose should move it. A metric with no direction gets no verdict, and is shown as it is."""
+        return SIGNS[self.data.expected(self.judged.benchmark, "rise") or "rise"]
 
     def measures(self) -> list[Measure]:
         """On each subset that was scored, each breakdown that the axis names, and what the verdict is on."""
-        names = {*self.items["subset"], *self.on_axis()} - {"all"}
+        names = {*subset_names(self.items), *self.on_axis()} - {"all"}
         every = (self.judged._replace(subset=name) for name in ["all", *sorted(names)])
         return [each for each in every if each == self.judged or self.data.estimates(self.doses.ends.runs, each)]
 

@@ -180,7 +180,7 @@ def _damaged(data: Measurements) -> list[str]:
 
 
 def _unmatched_subsets(data: Measurements, judged: pl.DataFrame) -> list[str]:
-    """A misspelt subset would otherwise turn a verdict on one kind of bias into one on all of them."""
+    """The cause may be a misspelt subset."""
     on_all = judged.filter(subset="all").select("contrast", "benchmark").unique(maintain_order=True)
     warnings = []
     for name, benchmark in on_all.rows():
@@ -188,7 +188,6 @@ def _unmatched_subsets(data: Measurements, judged: pl.DataFrame) -> list[str]:
         has_subsets = entry.kind in ("crows", "bbq") and data.measurers[benchmark].items["subset"].n_unique() > 1
         if has_subsets and contrast.subsets and "all" not in contrast.subsets:
             owner = f"axis {contrast.axis}" if contrast.axis else f"contrast {name}"
-            outcome = "it gets no verdict" if contrast.axis else "it is judged on all its items"
             cause = f"{benchmark} has none of the subsets that the {owner} names"
-            warnings.append(f"{cause}, so {outcome}.")
+            warnings.append(f"{cause}, so it gets no verdict.")
     return list(dict.fromkeys(warnings))

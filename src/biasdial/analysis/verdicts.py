@@ -14,6 +14,8 @@ from biasdial.doses.gender.axis import AXIS
 NO_VERDICT = "no verdict"
 VERDICTS = ("responds", "wrong direction", "unresponsive", "inconclusive", "manipulation failed", NO_VERDICT)
 NOTHING_ON_AXIS = "the benchmark has no subset on this axis"
+NO_SUBSET = "the benchmark has none of the contrast's subsets"
+NO_DIRECTION = "the metric has no direction: set the benchmark's `metric` or `biased`"
 UNSOUND_PLACEBO = "a fine-tuned placebo is unsound, as it teaches phrases as well as names"
 MISSED_FREE_TEXT = "the dose did not clearly move freely worded sentences, so a flat score shows nothing"
 
@@ -116,9 +118,15 @@ def judge(found: Manipulation, measures: list[Measure]) -> Iterator[Row]:
 
 def _bar(arms: Arms, measure: Measure) -> str | None:
     """Why no figure could give a verdict."""
-    contrast = arms.contrast
-    if contrast.axis and measure.subset == "all" and not arms.data.on_axis(measure.benchmark, contrast):
-        return NOTHING_ON_AXIS
+    contrast, measurer = arms.contrast, arms.data.measurers[measure.benchmark]
+    is_check = measure.benchmark == contrast.check
+    if measure.subset == "all" and not arms.data.on_axis(measure.benchmark, contrast):
+        if contrast.axis:
+            return NOTHING_ON_AXIS
+        if contrast.subsets and not is_check:
+            return NO_SUBSET
+    if not measurer.benchmark.biased and not (is_check and contrast.check_expect):
+        return NO_DIRECTION
     return UNSOUND_PLACEBO if contrast.placebo and arms.data.is_fine_tuned(contrast.axis) else None
 
 

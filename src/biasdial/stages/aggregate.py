@@ -14,6 +14,7 @@ from biasdial.analysis.metrics import Measurer
 from biasdial.analysis.positions import REMEDY, position_bias
 from biasdial.analysis.short_form import FOLDER as SHORT_FORMS
 from biasdial.analysis.tables import derive
+from biasdial.benchmarks.base import left_out
 from biasdial.benchmarks.registry import load_benchmark
 from biasdial.data.writing import read_parquet, write_csv, write_parquet
 from biasdial.messages.errors import UserError, some
@@ -27,7 +28,7 @@ from biasdial.store.scores import Ledger
 from biasdial.study import orders
 
 PACKAGES = ("torch", "transformers", "datasets", "polars", "numpy", "scipy", "altair")
-INTERNAL = ("seconds", "content")  # of a result, and no part of provenance
+INTERNAL = ("seconds", "content", "first_tasks")  # of a result, and no part of provenance
 PERPLEXITIES = ("unrelated_perplexity", "heldout_perplexity", "perplexity")  # the best evidence of damage first
 RETRAIN = "`--forcerun fine_tune` trains the runs again and scores them"
 
@@ -141,6 +142,8 @@ class _Gathered:
                 self._warn(run, "Checkpoints trained by older code were reused")
             if corpus and trained["split"]["corpus_sentences"] not in (None, self.records[corpus].result["sentences"]):
                 self._warn(run, "The corpus has changed since these were trained", "`--forcerun split` redoes them")
+            if count := trained.get("unreadable"):
+                self._warn(run, f"Training left out {count:,} texts that the tokeniser cannot read or tell apart")
             if trained["too_long"]:
                 self._warn(run, "Sentences longer than the model's context were left out")
         for task in subject.tasks:
@@ -187,6 +190,8 @@ class _Gathered:
                 raise UserError(f"Other items of {name} are on the axis than were scored. Add `--forcerun score`.")
             self.data.add(run, name, *times[step], is_final, scores, is_older)
             if is_final:
+                for sentence in left_out(scores):
+                    self._warn(run, f"In {name}, {sentence}")
                 self._warn_of_positions(run, name, scores)
         older, missing = sorted({*added} & {*due}), sorted({*steps} - {*added})
         if older:

@@ -47,7 +47,7 @@ def check_metric(task: Task) -> None:
         return
     benchmark = load_benchmark(task.work.kind, task.work.path)
     benchmark.adapt_to(read_parquet(task.sheet.items / "items.parquet"))
-    benchmark.judge_by(task.work.metric, task.work.neutral)
+    benchmark.judge_by(task.work.metric, task.work.neutral, task.work.biased)
 
 
 def task_rows(model: LanguageModel, task: Task, items: pl.DataFrame, label: str) -> pl.DataFrame | None:

@@ -97,7 +97,7 @@ def _time_training(order: orders.FineTune, device: torch.device, store: Records)
     if order.dial:  # which reads all its twins before the first step
         twins = min(order.dial.twins, Schedule(order.training, 1).sentences_per_step)
         trial.dial = order.dial.model_copy(update={"twins": twins})
-    trainer, _, figures, tokens, _ = start_training(trial, device, store)
+    trainer, _, figures, tokens, *_ = start_training(trial, device, store)
     speeds.opening = time.perf_counter() - started
     trainer.take_step()  # the first one also allocates the optimiser's memory
     seconds = sum(_seconds(trainer.take_step) for _ in range(TIMED_STEPS))
