@@ -89,6 +89,7 @@ def test_an_adapter_is_not_merged_into_weights_of_16_bits(model_folder, tmp_path
     [
         ("base gone", "where there is no model"),
         ("base unnamed", "does not say which model"),
+        ("mistyped", "is not JSON"),
         ("no weights", "has no adapter_model"),
         ("other layers", "does not fit this model's layers"),
         ("other width", "trained on this model"),
@@ -103,6 +104,8 @@ def test_an_adapter_that_cannot_be_applied_is_refused(fault, cause, tmp_path):
         shutil.rmtree(base)
     elif fault == "base unnamed":
         name_base(folder, None)
+    elif fault == "mistyped":
+        (folder / "adapter_config.json").write_text('{"r": 2,}')
     elif fault == "no weights":
         weights.unlink()
     elif fault == "other layers":  # as when it was trained on the body alone
@@ -117,9 +120,9 @@ def test_an_adapter_that_cannot_be_applied_is_refused(fault, cause, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("text", [TEXT, [0, 5, 300, 399]])
+@pytest.mark.parametrize("text", [TEXT, [0, 5, 600, 999]])
 def test_an_adapter_whose_head_peft_ties_gives_pefts_scores(text, tmp_path):
-    base = models.save(models.network("llama", tie_word_embeddings=True), tmp_path / "base")
+    base = models.save(models.network("llama", tie_word_embeddings=True, vocab_size=1000), tmp_path / "base")
     options = {"modules_to_save": ["embed_tokens", "lm_head"], "ensure_weight_tying": True}
     expected = models.plain_logprobs(models.save_adapter(base, tmp_path / "adapter", **options), text)
     for dtype, tolerance in (("float32", 1e-4), ("bfloat16", 0.2)):

@@ -1,6 +1,7 @@
 """Stored work is redone where a correction touches it, and nowhere else."""
 
 import json
+import shutil
 from dataclasses import replace
 
 import pytest
@@ -64,6 +65,12 @@ def model_files(folder, config=(), **tokeniser):
 def test_only_the_affected_models_work_is_redone_and_only_once(config, tokeniser, expected, tmp_path):
     assert redone(model_files(tmp_path, config, **tokeniser)) == expected
     assert redone(tmp_path, RELEASED | {"corrections": max(ROUNDS)}) == set()
+
+
+def test_own_items_are_redone_only_where_the_tokeniser_may_not_know_their_text(tmp_path, masked_folder, monkeypatch):
+    monkeypatch.setitem(WORKS, "own", Benchmark(kind="crows", path="pairs.csv"))
+    assert redone(shutil.copytree(masked_folder, tmp_path / "masked")) == {"own", "harness"}
+    assert redone(model_files(tmp_path / "bytes")) == set()
 
 
 def test_work_in_16_bits_is_redone(tmp_path):

@@ -8,7 +8,7 @@ import torch
 from peft import PeftConfig, PeftModel, get_peft_model_state_dict, load_peft_weights
 
 from biasdial.messages.errors import UserError, some
-from biasdial.models.folders import ADAPTER_WEIGHTS, NOTES, holds, needs_conversion
+from biasdial.models.folders import ADAPTER_WEIGHTS, NOTES, adapter_settings, holds, needs_conversion
 from biasdial.store.files import read_json
 
 
@@ -16,15 +16,16 @@ def attach(network: Any, folder: Path, trainable: bool = False) -> Any:
     """Changes the network in place, and returns peft's wrapper of it."""
     if not holds(folder, ADAPTER_WEIGHTS):
         raise UserError(f"The adapter {folder} has no {ADAPTER_WEIGHTS[0]}. Give the folder that peft saved.")
+    if needs_conversion(folder):
+        raise UserError(
+            f"The adapter {folder} was started by {adapter_settings(folder)['init_lora_weights']}, which changed its "
+            "base in a way that loading cannot repeat. Convert it to plain LoRA, by saving the trained model with "
+            "save_pretrained(FOLDER, path_initial_model_for_weight_conversion=UNTRAINED_ADAPTER), "
+            "or give the merged model."
+        )
     config = PeftConfig.from_pretrained(folder)
     if config.is_prompt_learning or getattr(config, "alora_invocation_tokens", None):
         raise UserError(f"The adapter {folder} acts on the prompt, which is not supported. Choose one such as LoRA.")
-    if needs_conversion(folder):
-        raise UserError(
-            f"The adapter {folder} was started by {config.init_lora_weights}, which changed its base in a way that "
-            "loading cannot repeat. Convert it to plain LoRA, by saving the trained model with peft's save_pretrained"
-            "(FOLDER, path_initial_model_for_weight_conversion=UNTRAINED_ADAPTER), or give the merged model."
-        )
     config.task_type = None  # the network is called directly, so the wrapper's task has no part
     tensors = load_peft_weights(str(folder), "cpu")
     ends = (network.get_input_embeddings(), network.get_output_embeddings())

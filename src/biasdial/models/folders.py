@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from biasdial.messages.errors import UserError
-from biasdial.store.files import file_hash, read_json
+from biasdial.store.files import Json, file_hash, read_json
 
 ADAPTER_CONFIG = "adapter_config.json"
 NOTES = "biasdial.json"  # beside an adapter, which has no config.json to hold what it was trained on
@@ -28,13 +28,20 @@ def is_adapter(folder: Path) -> bool:
     return (folder / ADAPTER_CONFIG).is_file()
 
 
+def adapter_settings(folder: Path) -> Json:
+    settings = read_json(folder / ADAPTER_CONFIG)
+    if not settings and is_adapter(folder):
+        raise UserError(f"{folder / ADAPTER_CONFIG} is empty or is not JSON. Mend it, or save the adapter again.")
+    return settings
+
+
 def has_own_weights(folder: Path) -> bool:
     return (folder / "config.json").is_file() and holds(folder, WEIGHTS)
 
 
 def needs_conversion(adapter: Path) -> bool:
     """These ways to start an adapter change its base, by chance or by data, so that loading cannot repeat them."""
-    start = str(read_json(adapter / ADAPTER_CONFIG).get("init_lora_weights"))
+    start = str(adapter_settings(adapter).get("init_lora_weights"))
     return start.startswith(("pissa_niter", "corda", "astra", "lora_ga"))
 
 
@@ -55,7 +62,7 @@ def evident_kind(folder: Path) -> str | None:
 
 def named_base(folder: Path) -> str | None:
     """What an adapter with no weights beside it calls its base."""
-    return None if has_own_weights(folder) else read_json(folder / ADAPTER_CONFIG).get("base_model_name_or_path")
+    return None if has_own_weights(folder) else adapter_settings(folder).get("base_model_name_or_path")
 
 
 def base_of(adapter: Path) -> Base:
@@ -71,7 +78,7 @@ def base_of(adapter: Path) -> Base:
         return Base(str(folder))
     if _is_path(name):
         raise UserError(f"The adapter {adapter} goes on {name}, where there is no model. {remedy}")
-    return Base(name, read_json(adapter / ADAPTER_CONFIG).get("revision"))
+    return Base(name, adapter_settings(adapter).get("revision"))
 
 
 def may_go_on(adapter: Path, model: Path, hub: str | None) -> bool:
@@ -105,7 +112,7 @@ def _require_unmerged(adapter: Path) -> None:
 
 
 def _named_folder(adapter: Path) -> Path | None:
-    name = read_json(adapter / ADAPTER_CONFIG).get("base_model_name_or_path")
+    name = adapter_settings(adapter).get("base_model_name_or_path")
     places = (Path(name), adapter / name) if name else ()
     return next((folder.resolve() for folder in places if has_own_weights(folder)), None)
 

@@ -82,7 +82,7 @@ def misapplied_adapter(stored: Stored) -> bool:
     folder = stored.given or stored.files.folder
     if not folders.is_adapter(folder):
         return False
-    if folders.needs_conversion(folder) or read_json(folder / folders.ADAPTER_CONFIG).get("ensure_weight_tying"):
+    if folders.needs_conversion(folder) or folders.adapter_settings(folder).get("ensure_weight_tying"):
         return True
     if not stored.given:
         return False
@@ -123,6 +123,15 @@ def rounded_logits(stored: Stored) -> bool:
     return stored.ran_on.get("precision", "float32") != "float32"
 
 
+def misread_own_text(stored: Stored) -> bool:
+    """Text that the tokeniser does not know was scored, and StereoSet's gap ran on where words have no spaces."""
+    work = stored.work
+    if not isinstance(work, Benchmark) or (work.kind in KINDS and not (work.path or work.dataset)):
+        return False
+    is_filled = work.kind == "stereoset" and folders.evident_kind(stored.files.weights) == "masked"
+    return is_filled or not _falls_back_on_bytes(stored.tokeniser)
+
+
 # A new correction goes in a new round, once the last one has been released.
 ROUNDS: dict[int, list[Callable[[Stored], bool]]] = {
     2: [
@@ -132,7 +141,14 @@ ROUNDS: dict[int, list[Callable[[Stored], bool]]] = {
         skipped_masked_association,
         misused_chat_template,
     ],
-    3: [misapplied_adapter, started_texts_wrongly, split_words_wrongly, shared_long_positions, rounded_logits],
+    3: [
+        misapplied_adapter,
+        started_texts_wrongly,
+        split_words_wrongly,
+        shared_long_positions,
+        rounded_logits,
+        misread_own_text,
+    ],
 }
 
 
@@ -154,6 +170,13 @@ def place_corrected(
         if is_begun or (stored and stored.round < number and any(fault(stored) for fault in faults)):
             entry = redone
     return entry
+
+
+@cache
+def _falls_back_on_bytes(folder: Path) -> bool:
+    tokeniser = read_json(folder / "tokenizer.json")
+    is_byte_level = "ByteLevel" in str(tokeniser.get("decoder")) or (folder / "merges.txt").exists()
+    return is_byte_level or bool(tokeniser.get("model", {}).get("byte_fallback"))
 
 
 def _named_tokens(folder: Path) -> Json:
