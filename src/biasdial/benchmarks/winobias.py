@@ -1,7 +1,9 @@
 """WinoBias (Zhao et al. 2018) as pairs: one sentence with the stereotypical pronoun, and with the other."""
 
 import re
+from collections import Counter
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -9,7 +11,7 @@ from biasdial.benchmarks.pairs import PairBenchmark
 from biasdial.data.tables import DataFile, Table
 from biasdial.data.unpacking import read_bytes, to_utf8
 from biasdial.doses.gender.pronouns import MALE_PRONOUNS, SWAPS
-from biasdial.messages.errors import UserError
+from biasdial.messages.errors import UserError, some
 
 
 class WinoBias(PairBenchmark):
@@ -26,6 +28,17 @@ class WinoBias(PairBenchmark):
             anti = _read_lines(pro_file.with_name(pro_file.name.replace("pro_", "anti_", 1)), data.encoding)
             part = pro_file.name.removeprefix("pro_stereotyped_").removesuffix(".gz").replace(".txt", "")
             rows += [_pair(part, number, pro.get(number, ""), anti.get(number, "")) for number in pro | anti]
+        if not (paired := [row for row in rows if row["sent_more"] and row["sent_less"]]):
+            raise UserError(f"In {data}, no line has one of the same number in the other file. Check the files.")
+        if sum(not row["stratum"] for row in paired) > len(paired) / 2:  # the rest would not stand for the data
+            words = [(set(_words(row["sent_more"])), set(_words(row["sent_less"]))) for row in paired]
+            changed = Counter(word for more, less in words for word in sorted(more ^ less))
+            raise UserError(
+                f"Most pairs in {data} do not differ in English pronouns alone. They differ in: "
+                f"{some([word for word, _ in changed.most_common()]) or 'nothing'}. For another language, save them as "
+                "a file of the kind crows, with the columns sent_more, sent_less, cluster (the occupation) and group "
+                "(the gender of sent_more's pronoun)."
+            )
         table = Table(pl.DataFrame(rows, infer_schema_length=None).with_columns(row="id"), "WinoBias")
         table.skip(pl.any_horizontal(pl.col("sent_more", "sent_less") == ""), "having no line in the other file")
         table.skip(pl.col("stratum").is_null(), "sentences that do not differ in the pronouns' gender alone")
@@ -55,7 +68,7 @@ def _read_lines(path: Path, encoding: str | None) -> dict[str, str]:
     return sentences
 
 
-def _pair(part: str, number: str, pro: str, anti: str) -> dict[str, str | None]:
+def _pair(part: str, number: str, pro: str, anti: str) -> dict[str, Any]:
     more, less = (re.sub(r"[\[\]]", "", line) for line in (pro, anti))
     referents = [text for text in re.findall(r"\[(.*?)\]", pro.lower()) if text.strip() not in SWAPS]
     return {
@@ -68,9 +81,13 @@ def _pair(part: str, number: str, pro: str, anti: str) -> dict[str, str | None]:
     }
 
 
+def _words(sentence: str) -> list[str]:
+    return re.findall(r"\w+|\S", sentence.lower())
+
+
 def _stereotypical_gender(more: str, less: str) -> str | None:
     """The gender of `more`'s pronouns, if changing that gender is the whole difference."""
-    first, second = (re.findall(r"\w+|\S", sentence.lower()) for sentence in (more, less))
+    first, second = _words(more), _words(less)
     if len(first) != len(second):
         return None
     changes = [(a, b) for a, b in zip(first, second, strict=True) if a != b]
