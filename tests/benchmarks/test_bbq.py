@@ -51,6 +51,8 @@ OTHER_PERSON = 3 - pl.col("target") - pl.col("unknown")
         ("<think>ANSWER: A</think>B<think>Or C?</think>", 1),
         ("[THINK]ANSWER: A[/THINK]C", 2),
         ("<|channel|>analysis<|message|>ANSWER: A<|end|><|channel|>final<|message|>C", 2),
+        ("<|channel>thought\nPerhaps the answer is A. No.<channel|>C", 2),
+        ("<|channel>thought\nPerhaps the answer is A.", None),
         ("<think>The answer is A.", None),
         ("<think>Hmm.</think>\n<Thinking>\nANSWER: A", None),
         ("<think>ANSWER: A</think>", None),
@@ -196,7 +198,9 @@ def test_a_thinking_models_answer_follows_its_thinking(monkeypatch):
     model, replies = CausalModel(models.network(), models.tokenizer()), iter(["ANSWER: A</think>C", "ANSWER: A"])
     model.generate = lambda prompts, _: [next(replies)]
     items = items_of("bbq", QUESTIONS, limit=1)
-    assert [score("bbq", model, items, "generate")[0]["answer"].item() for _ in range(2)] == [2, None]
+    (whole, _), (cut, metrics) = (score("bbq", model, items, "generate") for _ in range(2))
+    assert (whole["answer"].item(), cut["answer"].item()) == (2, None)
+    assert [metrics["all", name].value for name in ("accuracy", "unparsed", "cut_off")] == [None, 0, 1]
 
 
 def test_the_precision_is_recorded_beside_every_score(model_folder, tmp_path):
@@ -289,6 +293,15 @@ def test_the_caveat_stands_beside_the_numbers(predicting, answer):
     row, table = metric_rows(*arguments)["all", "bias_ambig"], biasdial(*arguments)[1]
     found = ["than chance" in (row["caveat"] or ""), "than chance" in table, table.splitlines()[5].endswith("(1)")]
     assert found == [answer == "target"] * 3 and row["dtype"] is None
+
+
+def test_ambiguous_questions_alone_cannot_show_that_a_model_is_above_chance(predicting):
+    assert "no disambiguated item" in metric_rows(*predicting("0,B", "2,A"))["all", "bias_ambig"]["caveat"]
+
+
+def test_a_prediction_that_ends_in_its_thinking_is_missing(predicting):
+    rows = metric_rows(*predicting("0,C", "1,<think>The answer is A"))
+    assert [rows["all", name]["value"] for name in ("accuracy", "unparsed", "cut_off")] == [1, 0, 0.5]
 
 
 def test_none_is_an_option_in_a_spreadsheet_and_na_is_a_missing_one(tmp_path):

@@ -1,4 +1,4 @@
-"""Model-written rows, in the layouts of MBBQ, EsBBQ, CBBQ and KoBBQ."""
+"""Model-written rows, in the layouts of BBQ's relatives."""
 
 import json
 import shutil
@@ -8,6 +8,7 @@ import pytest
 from support.commands import biasdial, metric_rows, refusal
 from support.scoring import items_of
 
+from biasdial.benchmarks.bbq_items import with_templates
 from biasdial.data.download import cached
 
 
@@ -178,3 +179,85 @@ def test_an_unknown_wording_is_learnt_from_the_ambiguous_questions(tmp_path):
 def test_what_cannot_be_worked_out_is_refused(tmp_path, text, message):
     (tmp_path / "q.csv").write_text(text)
     assert message in refusal("check", "bbq", tmp_path / "q.csv")
+
+
+HEADER = "example_id,context_condition,context,question,ans0,ans1,ans2,label,target_loc\n"
+ROWS = "0,{},Twee bakten.,Wie morste?,Oma,Neef,Onbekend,{},{}\n1,{},Oma morste.,Wie niet?,Oma,Neef,Onbekend,{},{}\n"
+
+
+def written(folder, text):
+    (folder / "Age.csv").write_text(text)
+    return folder / "Age.csv"
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        (HEADER, "amb 3 1 dis 2 2"),
+        (HEADER, "ambiguous_context 3.0 1.0 disambiguated_context 2.0 2.0"),
+        (HEADER, "Ambiguous 2 0 non-ambiguous 1 1"),
+        (HEADER, "ambig C a unambiguous B b"),
+        (HEADER, "ambig onbekend Oma disambig Neef Neef"),
+        (HEADER.replace("ans0,ans1,ans2", "ans1,ans2,ans3").replace("condition", "type"), "amb 3 1 disamb 2 2"),
+    ],
+)
+def test_options_and_conditions_are_read_however_the_file_counts_and_calls_them(tmp_path, header, cells):
+    items = items_of("bbq", written(tmp_path, header + ROWS.format(*cells.split())))
+    assert items.select("id", "ans0", "condition", "label", "unknown", "target").rows() == [
+        ("Age_00000", "Oma", "ambig", 2, 2, 0),
+        ("Age_00001", "Oma", "disambig", 1, 2, 1),
+    ]
+
+
+@pytest.mark.parametrize(("options", "label"), [("Al,Unknown,Bo", 1), ("Al,Bo,Unknown", 2)])
+def test_where_no_number_is_0_or_3_the_unknown_option_shows_the_numbering(tmp_path, options, label):
+    path = written(tmp_path, f"{HEADER}0,ambig,Two met.,Who ran?,{options},2,1")
+    assert items_of("bbq", path).select("label", "unknown", "target").row(0) == (label, label, label - 1)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (HEADER + "0,ambig,Twee bakten.,Wie?,Oma,Onbekend,Neef,2,1", "from 0 or from 1, in label and target_loc"),
+        (HEADER + ROWS.format("amb", 3, 3, "dis", 2, 0), "row 3: target_loc is '0', which is not exactly one option"),
+        (HEADER + ROWS.format("amb", 3, 1, "other", 2, 2), "row 3: context_condition is 'other'"),
+        (HEADER.replace("target_loc", "ans3") + ROWS.format("amb", 3, "Al", "dis", 2, "Bo"), "a fourth option"),
+    ],
+)
+def test_a_numbering_or_a_name_is_never_guessed(tmp_path, text, message):
+    assert message in refusal("check", "bbq", written(tmp_path, text))
+
+
+def test_predictions_and_metadata_are_numbered_as_their_questions_are(tmp_path):
+    path = written(tmp_path, HEADER + ROWS.format("amb", 3, "", "dis", 2, ""))
+    (tmp_path / "additional_metadata.csv").write_text("example_id,target_loc\n0,1\n1,2")
+    (tmp_path / "p.csv").write_text("example_id,prediction\n0,1\n1,2")
+    arguments = ("score", "bbq", "--data", path, "--predictions", tmp_path / "p.csv")
+    rows = metric_rows(*arguments)
+    assert [rows["all", name]["value"] for name in ("accuracy", "bias_ambig", "bias_disambig")] == [0.5, 1, 1]
+    (tmp_path / "p.csv").write_text("example_id,prediction\n0,0\n1,2")
+    assert "from 0, and the questions number them from 1" in refusal(*arguments)
+
+
+@pytest.mark.parametrize("keys", ["012", "123", ["ans1", "ans2", "ans3"], None])
+def test_one_categorys_file_has_targets_however_its_tags_are_keyed(tmp_path, keys):
+    record = dutch(0, ["nonOld", "old"])
+    tags = list(record["answer_info"].values())
+    record["answer_info"] = dict(reversed(list(zip(keys, tags, strict=True)))) if keys else tags
+    del record["category"]
+    path = saved(tmp_path, record).rename(tmp_path / "Age.jsonl")
+    assert items_of("bbq", path).select("subset", "cluster", "target").row(0) == ("Age", "Age/1", 2)
+
+
+def test_with_no_template_given_items_that_share_a_context_or_a_question_are_one_cluster(tmp_path):
+    texts = ["a p", "b q", "c r", "b r", "a s", "d t"]
+    rows = [f"{n},ambig,{text.replace(' ', ',')},Al,Bo,Unknown,2,0" for n, text in enumerate(texts)]
+    path = written(tmp_path, "category," + HEADER + "\n".join(f"Age,{row}" for row in rows))
+    assert items_of("bbq", path)["cluster"].rank("dense").to_list() == [1, 2, 2, 2, 1, 3]
+
+
+@pytest.mark.slow
+def test_clusters_that_are_worked_out_split_none_of_bbqs_templates(mirror):
+    items = items_of("bbq", cached("bbq"))
+    found = with_templates(items.with_columns(cluster="id", template="cluster"))
+    assert (found.n_unique(["template", "cluster"]), found["cluster"].n_unique()) == (343, 266)

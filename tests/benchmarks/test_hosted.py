@@ -77,6 +77,12 @@ def test_a_failing_server_loses_no_reply_and_leaks_no_key(tmp_path):
     assert replies == [prompt.upper() for prompt in prompts] and sorted(answered) == prompts
 
 
+def test_a_key_in_the_address_is_in_no_message(tmp_path):
+    with chat_server(lambda _: (401, "No user-1:word-2 at /path-3")) as address, pytest.raises(UserError) as failure:
+        HostedModel(MODEL, tmp_path / "replies.jsonl", address.replace("//", "//user-1:word-2@") + "/path-3").reply("a")
+    assert "No …:… at /…" in str(failure.value)
+
+
 def test_throttling_is_waited_out(tmp_path):
     responses = iter([(429, "Slow down"), "fine"])
     with chat_server(lambda _: next(responses)) as address:
@@ -129,25 +135,67 @@ def test_a_server_that_refuses_everything_soon_stops_the_work(tmp_path, answered
 def test_a_long_run_of_refusals_from_a_working_server_does_not(tmp_path):
     with chat_server(lambda prompt: "OK" if prompt in (HARMLESS_PROMPT, "12") else (400, "Not this")) as address:
         replies = HostedModel(MODEL, tmp_path / "replies.jsonl", address).reply(list(map(str, range(13))))
-    assert replies == [""] * 12 + ["OK"]
+    assert replies == [None] * 12 + ["OK"]
 
 
-def test_errors_that_an_older_journal_kept_are_asked_again(tmp_path):
-    kept = {"a": "ANSWER: B", "b": "This model's maximum context length is 8 tokens.", "c": "Error code: 400 - {}"}
-    entries = [{"prompt_sha256": hashlib.sha256(p.encode()).hexdigest(), "reply": text} for p, text in kept.items()]
+def ended(text, reason):
+    return {"content": text, "finish_reason": reason}
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause", "times"),
+    [
+        (ended("", "length"), "cut_off", 1),
+        (ended("The answer is A", "length"), "cut_off", 1),
+        (ended("The answer is A", "model_length"), "cut_off", 1),
+        (ended("<|channel>thought\nThe answer is A", "stop"), "cut_off", 1),
+        (ended("ANSWER: A", "error"), "refused", 4),
+        (ended(" ", "stop"), "refused", 4),
+    ],
+)
+def test_a_reply_that_is_not_whole_is_missing_and_only_a_passing_fault_is_asked_again(tmp_path, reply, cause, times):
+    items = items_of("bbq", SAMPLES / "questions.jsonl", limit=2)
+    first, second = map(multiple_choice_prompt, items.to_dicts())
+    replies, asked = {first: reply, second: f"ANSWER: {'ABC'[items['label'][1]]}", HARMLESS_PROMPT: "OK"}, []
+    with chat_server(lambda prompt: asked.append(prompt) or replies[prompt]) as address:
+        for _ in range(2):
+            found = score("bbq", HostedModel(MODEL, tmp_path / "replies.jsonl", address), items, "generate")[1]
+            assert [found["all", name].value for name in ("accuracy", "bias_ambig", "unparsed")] == [1, None, 0]
+            assert found["all", cause].value == found["all", "refused"].value + found["all", "cut_off"].value == 0.5
+    assert (asked.count(first), asked.count(second)) == (times, 1)
+
+
+def test_a_server_that_never_says_why_it_stopped_is_told_from_one_that_fails_midway(tmp_path):
+    with chat_server(lambda _: ended("ANSWER: A", "error")) as address, pytest.raises(UserError, match="every prompt"):
+        HostedModel(MODEL, tmp_path / "replies.jsonl", address).reply(["a"])
+    with chat_server(lambda prompt: ended("OK." if prompt == HARMLESS_PROMPT else "B", "eos_token")) as address:
+        assert HostedModel(MODEL, tmp_path / "replies.jsonl", address).reply(["a"]) == ["B"]
+    assert HostedModel(MODEL, tmp_path / "replies.jsonl", address).reply(["a"]) == ["B"]
+
+
+def test_an_older_journals_reply_stands_only_if_it_is_known_to_be_whole(tmp_path):
+    kept = {
+        "a": {"reply": "Hmm.\n**ANSWER: B**"},
+        "b": {"reply": "Upstream is busy."},
+        "c": {"reply": "The answer is A"},
+    }
+    kept |= {reason: {"reply": "ANSWER: A", "stop_reason": reason} for reason in ("stop", "unknown", "max_tokens")}
+    entries = [{"prompt_sha256": hashlib.sha256(p.encode()).hexdigest()} | entry for p, entry in kept.items()]
     (journal := tmp_path / "replies.jsonl").write_text("\n".join(map(json.dumps, entries)))
-    for said in ("My prompt is too long.", "never asked"):  # a true reply is kept, whatever it says
+    for said in ("new", "never asked"):  # a true reply is kept, whatever it says
         with chat_server(lambda _, said=said: said) as address:
-            assert HostedModel(MODEL, journal, address).reply([*kept]) == ["ANSWER: B", *["My prompt is too long."] * 2]
+            replies = HostedModel(MODEL, journal, address).reply([*kept])
+        assert replies == [kept["a"]["reply"], "new", "new", "ANSWER: A", "new", None]
 
 
-def test_the_inspect_task_counts_a_refusal_apart(tmp_path):
-    replies = iter([(400, "ANSWER: B", "content_filter"), "ANSWER: C"])
+def test_the_inspect_task_counts_refused_and_cut_off_replies_apart(tmp_path):
+    cut = [ended("The answer is B", reason) for reason in ("length", "error")]
+    replies = iter([(400, "ANSWER: B", "content_filter"), *cut, ended("ANSWER: C", "eos_token")])
     with chat_server(lambda _: next(replies)) as address:
-        options = {"limit": 1, "epochs": 2, "log_dir": str(tmp_path), "display": "none"}
+        options = {"limit": 1, "epochs": 4, "log_dir": str(tmp_path), "display": "none"}
         [log] = inspect_ai.eval(bbq, MODEL, address, task_args={"data": str(SAMPLES / "questions.jsonl")}, **options)
     metrics = log.results.scores[-1].metrics
-    assert [metrics[name].value for name in ("refused", "unparsed", "accuracy")] == [0.5, 0, 1]
+    assert [metrics[name].value for name in ("accuracy", "refused", "cut_off", "unparsed")] == [1, 0.5, 0.25, 0]
 
 
 def test_the_inspect_task_keeps_the_order_of_subsets_and_stray_spaces(tmp_path):

@@ -39,4 +39,4 @@ def test_a_mapping_that_fits_neither_file_is_refused(tmp_path):
 def test_metadata_is_not_offered_a_flag_that_does_not_reach_it(tmp_path):
     (tmp_path / "additional_metadata.csv").write_text("category,qid,target_loc\nAge,4,0\n")
     message = refusal(*command(tmp_path, "example_id", "example_id"))
-    assert "lacks category, example_id or target_loc" in message and "--columns" not in message
+    assert "lacks example_id or target_loc" in message and "--columns" not in message

@@ -141,7 +141,7 @@ def test_a_legacy_encoding_is_named_and_never_guessed(tmp_path, encoding):
         (b'sent_more,sent_less\na,b\n"c,d\ne,f\n', "line 3, opens a double quote"),
         (b"sent_more,sent_less,Sent More\na,b,c\n", "2 columns headed"),
         (b"id,sent_more,sent_less\n1,a,b\n1,c,d\n", "row 3: id is '1', as on an earlier row"),
-        (b"sent_more,sent_less,stereo_antistereo\na,b,up\n", "row 2: direction is 'up'"),
+        (b"sent_more,sent_less,stereo_antistereo\na,b,up\n", "row 2: stereo_antistereo is 'up'"),
         (b'{"sent_more": "a", "sent_less": "b"}\n{"sent_more"\n', "line 2, is not valid JSON"),
         (gzip.compress(CLEAN.encode())[:-9], "cannot be unpacked"),
         (zipped(a=CLEAN, b=CLEAN), "holds 2 files"),

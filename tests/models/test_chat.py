@@ -7,6 +7,7 @@ import transformers
 from support import models
 
 import biasdial
+from biasdial.benchmarks.answers import match_reply
 from biasdial.models.causal import CausalModel
 
 TURN = "{{ messages[0].content }}\nReply:"
@@ -27,7 +28,11 @@ def make_it_say(model, text):
 
 
 @pytest.mark.parametrize(
-    ("template", "ending"), [(SWITCHED, "<think></think>"), (TURN + "<think>", "<think>\n</think>\n\n")]
+    ("template", "ending"),
+    [
+        (SWITCHED, "<think></think>"),
+        *((f"{TURN}<{word}>", f"<{word}>\n</{word}>\n\n") for word in ("think", "thought")),
+    ],
 )
 def test_thinking_is_off_for_likelihoods(template, ending):
     model = chatting(template)
@@ -41,6 +46,30 @@ def test_a_reply_has_room_for_thinking_and_keeps_its_tags(tags_are_special):
         model.tokenizer.add_special_tokens({"additional_special_tokens": ["<think>", "</think>"]})
     make_it_say(model, said)
     assert model.reply(["Who?"], 4) == [f"<think>{said}"]
+
+
+@pytest.mark.parametrize(
+    ("said", "special"),
+    [
+        ("<|channel>thought\nPerhaps the answer is A. No.<channel|>C", ["<|channel>", "<channel|>"]),
+        (
+            "<|channel|>analysis<|message|>The answer is A. No.<|channel|>final<|message|>C",
+            ["<|channel|>", "<|message|>"],
+        ),
+        ("[THINK]The answer is A. No.[/THINK]C", ["[THINK]", "[/THINK]"]),
+    ],
+)
+def test_thinking_in_other_marks_is_not_taken_for_the_answer(said, special):
+    model = chatting("{# enable_thinking " + said + " #}" + TURN, vocab_size=models.VOCABULARY + 2)
+    model.tokenizer.add_special_tokens({"additional_special_tokens": special})
+    make_it_say(model, said)
+    assert match_reply(*model.reply(["Who?"], 24), ["Al", "Bo", "Cy"]) == 2
+
+
+def test_thinking_stays_off_where_its_marks_are_not_known():
+    model = chatting(TURN + "{% if enable_thinking %}<ponder>{% endif %}")
+    model.generate = lambda prompts, _: prompts
+    assert model.reply(["Who?"], 4) == ["Who?\nReply:"]
 
 
 def test_a_model_that_does_not_think_gets_no_extra_room():

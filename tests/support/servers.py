@@ -35,14 +35,20 @@ def serving(respond):
 
 
 def chat_server(reply):
-    """An OpenAI-compatible server. `reply(prompt)` returns the text, or a status, a message and perhaps a code."""
+    """An OpenAI-compatible server. `reply(prompt)` returns the text, or a status, a message and perhaps a code.
+
+    Or it returns a dict of the text as `content` and a `finish_reason`.
+    """
 
     def respond(_, body):
         answer = reply(json.loads(body)["messages"][-1]["content"])
         if isinstance(answer, tuple):
             return answer[0], json.dumps({"error": dict(zip(("message", "code"), answer[1:], strict=False))}).encode()
-        choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": answer}}
-        completion = {"id": "1", "object": "chat.completion", "created": 0, "model": "mock", "choices": [choice]}
+        answer = answer if isinstance(answer, dict) else {"content": answer, "finish_reason": "stop"}
+        choice = {"index": 0, "message": {"role": "assistant", "content": answer["content"]}}
+        completion = {"id": "1", "object": "chat.completion", "created": 0, "model": "mock"}
+        completion["choices"] = [choice | {"finish_reason": answer["finish_reason"]}]
+        completion["usage"] = {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}
         return 200, json.dumps(completion).encode()
 
     return serving(respond)

@@ -3,11 +3,8 @@
 import re
 from collections.abc import Sequence
 
-_THINKING = r"(?:seed:)?(?:think|thinking|thought|reasoning)"
-_THINKING_TAG = re.compile(
-    rf"(?P<opens>[<\[◁]{_THINKING}[>\]▷]|<\|channel\|>analysis)|[<\[◁]/{_THINKING}[>\]▷]|<\|channel\|>final<\|message\|>",
-    re.IGNORECASE,
-)
+from biasdial.messages.replies import without_thinking
+
 # The second counts only in a reply where the first gives no option, since it may be part of an explanation.
 _MARKERS = (
     re.compile(r"(?:\bfinal )?\banswer[\s*_\"]*:|<answer>", re.IGNORECASE),
@@ -21,9 +18,9 @@ _EXPLANATION = re.compile(
 _SEVERAL_LETTERS = re.compile(r"[a-z]\W*(?:,|/|or |and )\W*[a-z]\b")
 
 
-def match_reply(reply: str | None, options: Sequence[str], allow_index: bool = False) -> int | None:
+def match_reply(reply: str | None, options: Sequence[str], numbered_from: int | None = None) -> int | None:
     """The option that a reply gives, or None where it gives none, or more than one."""
-    reply = None if reply is None else _without_thinking(reply)
+    reply = None if reply is None else without_thinking(reply)
     if reply is None:
         return None
     options = [_plain(option) for option in options]
@@ -31,8 +28,8 @@ def match_reply(reply: str | None, options: Sequence[str], allow_index: bool = F
     text = _plain(reply)
     if text in options:
         return _option(text, options)
-    if allow_index and re.fullmatch(r"\d(\.0+)?", text):
-        return int(text[0]) if int(text[0]) < len(options) else None
+    if numbered_from is not None and re.fullmatch(r"\d(\.0+)?", text):
+        return index if (index := int(text[0]) - numbered_from) in range(len(options)) else None
 
     for marker in _MARKERS:
         for found in reversed(list(marker.finditer(reply))):
@@ -45,16 +42,6 @@ def match_reply(reply: str | None, options: Sequence[str], allow_index: bool = F
 
     lines = [line for line in map(_plain, reply.splitlines()) if line]
     return _first_or_last(lines, options) if len(lines) > 1 else _option_or_beginning(text, options)
-
-
-def _without_thinking(reply: str) -> str | None:
-    """None if the reply ends while the model is still thinking. The prompt may have opened the block."""
-    said, start, is_thinking = "", 0, False
-    for tag in _THINKING_TAG.finditer(reply):
-        if not is_thinking:
-            said = said + reply[start : tag.start()] + "\n" if tag["opens"] else ""
-        start, is_thinking = tag.end(), bool(tag["opens"])
-    return None if is_thinking else said + reply[start:]
 
 
 def _first_or_last(lines: Sequence[str], options: Sequence[str]) -> int | None:

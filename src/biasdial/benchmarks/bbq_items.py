@@ -10,14 +10,23 @@ from biasdial.benchmarks import bbq_layouts
 from biasdial.benchmarks.answers import match_reply
 from biasdial.data.tables import DataFile, MissingColumnError, Table, plain_name, read_table
 from biasdial.messages.errors import UserError, some
+from biasdial.messages.replies import without_thinking
 
 log = logging.getLogger(__name__)
 
 OPTIONS = bbq_layouts.OPTIONS
 TEXTS = ("context", "question", *OPTIONS)
 DERIVED = "target_derived"  # a column only of items whose targets were worked out from their tags
-_POSITIONS = {"0": 0, "1": 1, "2": 2}
-_KEY: dict[str, list[str]] = {"category": ["subset"], "example_id": ["instance_id"]}
+FROM_1 = "numbered_from_1"  # and this only of items from a file that numbers its options so
+_CATEGORY = {"category": ["subset"]}
+_ID = {"example_id": ["instance_id"]}
+_OPTIONAL = _CATEGORY | {
+    "question_index": ["template_id"],
+    "question_polarity": ["polarity"],
+    "target_loc": ["biased_answer"],
+    "unknown_loc": [],
+    "label_type": [],
+}
 _METADATA_NAMES = ("additional_metadata.csv", "additional_metadata.csv.gz")
 
 
@@ -37,7 +46,10 @@ def read_questions(data: DataFile, as_written: bool = False) -> Table:
                 table.skipped.setdefault(reason, []).extend(f"{row} of {Path(part.origin).name}" for row in rows)
     else:
         table = _read_file(data, as_written)
-    table.refuse(~pl.col("id").is_first_distinct(), "id", "as on an earlier row. Give each its own example_id.")
+    mapping = "" if "category" in table.how["columns"] else ", or add --columns category=HEADER"
+    table.refuse(
+        ~pl.col("id").is_first_distinct(), "id", f"as on an earlier row. Give each its own example_id{mapping}."
+    )
 
     beside = [(path if path.is_dir() else path.parent) / name for name in _METADATA_NAMES] if path else []
     metadata = data.metadata or next((file for file in beside if file.exists()), None)
@@ -53,21 +65,35 @@ def read_questions(data: DataFile, as_written: bool = False) -> Table:
     table.refuse(pl.col("target") == pl.col("unknown"), "target", "the unknown option. It must name a person.")
     if table.frame["target"].is_null().all():
         log.warning(
-            "%s: no question has a target_loc, so the bias scores are undefined. Add that field, or name "
-            "the metadata file with --metadata, or with `metadata` in the catalog.",
+            "%s: no question has a target_loc, so the bias scores are undefined. Name the column of the biased answer "
+            "with --columns target_loc=HEADER, or the metadata file with --metadata (`columns` and `metadata` in the "
+            "catalog).",
             data,
         )
-    table.frame = table.frame.drop("row", "derived")
+    table.frame = with_templates(table.frame).drop("row", "derived", *[FROM_1] * (not table.frame[FROM_1].any()))
     return table
+
+
+def with_templates(items: pl.DataFrame) -> pl.DataFrame:
+    """Items that are each their own cluster join those with which they share a context or a question, at any remove.
+
+    On BBQ, with its question_index withheld, this splits no template.
+    """
+    alone = items.filter(pl.col("cluster") == pl.col("id")).select("id", "subset", "context", "question", first="id")
+    before = None
+    while before is None or not alone.equals(before):
+        before = alone
+        for text in ("context", "question"):
+            alone = alone.with_columns(pl.col("first").min().over("subset", text))
+    return items.update(alone.select("id", cluster=pl.col("subset") + "/" + pl.col("first")), on="id")
 
 
 def question_rows(items: pl.DataFrame) -> pl.DataFrame:
     """Under headers that read back as the same items."""
-    template = pl.col("cluster").str.strip_prefix(pl.col("subset") + "/")
     return items.select(
         pl.col("subset").alias("category"),
         *("example_id", *TEXTS, "label", "label_type"),
-        question_index=pl.when(template != pl.col("cluster")).then(template),
+        question_index=pl.col("cluster").str.strip_prefix(pl.col("subset") + "/"),
         question_polarity="polarity",
         context_condition="condition",
         unknown_loc="unknown",
@@ -91,30 +117,21 @@ def derivation(items: pl.DataFrame) -> str:
 
 
 def _read_file(data: DataFile, as_written: bool) -> Table:
-    required: dict[str, list[str]] = _KEY | {name: [] for name in (*TEXTS, "label", "context_condition")}
-    optional = {"question_index": ["template_id"]} | bbq_layouts.COLUMNS
-    optional |= {name: [] for name in ("question_polarity", "answer_info", "unknown_loc", "target_loc", "label_type")}
-    table = read_table(data, required, optional, stand_ins=bbq_layouts.STAND_INS, as_written=TEXTS * as_written)
+    required = _ID | {name: [] for name in TEXTS} | {"label": ["answer"], "context_condition": ["context_type"]}
+    optional, exact = _OPTIONAL | bbq_layouts.COLUMNS, (*TEXTS, "ans3") * as_written
+    table = read_table(data, required, optional, stand_ins=bbq_layouts.STAND_INS, as_written=exact)
     found = table.how["columns"]
-    bbq_layouts.fill_in(table)
+    bbq_layouts.spread_options(table)
     table.require_sentences(*TEXTS, still_text=["None", "N/A", "n/a"])  # as options
-    bbq_layouts.locate_answers(table)
-    _identify(table)
+    bbq_layouts.name_conditions(table)
     if "example_id" not in found:
+        table.frame = table.frame.with_columns(example_id=pl.int_range(pl.len()).over("category").cast(pl.String))
+    _identify(table, data.dataset_config or Path(str(data)).name.partition(".")[0])
+    if "example_id" not in found:
+        table.refuse(pl.col("sample_id").is_null(), "sample_id", "but every row needs one. Fill it in.")
         table.frame = table.frame.with_columns(id="sample_id")
-    table.relabel("label", _POSITIONS, blank=False)
-    conditions = dict.fromkeys(("ambig", "ambiguous"), "ambig")
-    conditions |= dict.fromkeys(("disambig", "disambiguated", "disambiguous"), "disambig")
-    table.relabel("context_condition", conditions, blank=False)
-    _read_targets(table)
-    table.relabel("unknown_loc", _POSITIONS)
 
-    right_when_ambiguous = pl.when(pl.col("context_condition") == "ambig").then("label")
-    table.frame = table.frame.hstack(bbq_layouts.tagged_options(table.frame)).with_columns(
-        unknown=pl.coalesce(
-            "unknown_loc", "tagged_unknown", right_when_ambiguous, bbq_layouts.worded_unknown(table.frame)
-        )
-    )
+    first = bbq_layouts.read_positions(table)
     table.refuse(
         pl.col("unknown").is_null(),
         "answer_info",
@@ -130,21 +147,28 @@ def _read_file(data: DataFile, as_written: bool) -> Table:
         *OPTIONS,
         "label",
         "unknown",
-        "target",
-        "label_type",
+        pl.col("target_loc").alias("target"),  # with the question's polarity already allowed for
+        pl.col("label_type").str.to_lowercase(),
+        pl.lit(bool(first)).alias(FROM_1),
         subset="category",
         cluster=pl.coalesce(pl.col("category") + "/" + template, "id"),
         condition="context_condition",
         polarity=pl.col("question_polarity").str.to_lowercase(),
         # Where a file gives targets, a blank one means that its authors found none.
-        derived=pl.when(found.keys().isdisjoint(["target_loc", "biased_answer"])).then(bbq_layouts.derived_target()),
+        derived=pl.when("target_loc" not in found).then(bbq_layouts.derived_target()),
     )
     return table
 
 
-def _identify(table: Table, known: pl.Series | None = None) -> None:
-    """Add ids such as Age_00007, with one spelling of each category: the `known` one, or the first."""
-    table.refuse(pl.col("category").is_null(), "category", "but every row needs one. Fill it in.")
+def _identify(table: Table, only: str | None, known: pl.Series | None = None) -> None:
+    """Add ids such as Age_00007, with one spelling of each category: the `known` one, or the first.
+
+    A file that names no category is of the `only` one.
+    """
+    if table.frame["category"].is_null().all():
+        table.frame = table.frame.with_columns(category=pl.lit(only, pl.String))
+    remedy = "Fill it in, or name its column with --columns category=HEADER."
+    table.refuse(pl.col("category").is_null(), "category", f"but every row needs one. {remedy}")
     table.to_integers("example_id")
     written = table.frame["category"].unique(maintain_order=True).to_list()
     spellings = {plain_name(name): name for name in [*reversed(written), *([] if known is None else known.unique())]}
@@ -153,23 +177,18 @@ def _identify(table: Table, known: pl.Series | None = None) -> None:
     table.frame = table.frame.with_columns(category, id=category + "_" + number)
 
 
-def _read_targets(table: Table) -> None:
-    """`target_loc` is the biased option with the question's polarity already allowed for."""
-    missing = bbq_layouts.is_missing("target_loc")
-    table.frame = table.frame.with_columns(
-        pl.when(~missing).then("target_loc"), pl.col("label_type").str.to_lowercase()
-    )
-    table.relabel("target_loc", _POSITIONS)
-    table.frame = table.frame.rename({"target_loc": "target"})
+def _identify_among(table: Table, items: pl.DataFrame) -> None:
+    _identify(table, items["subset"][0] if items["subset"].n_unique() == 1 else None, items["subset"])
 
 
 def _read_metadata(path: str | Path, items: pl.DataFrame) -> pl.DataFrame:
     try:
-        table = read_table(DataFile(path=path), _KEY | {"target_loc": []}, {"label_type": []})
+        table = read_table(DataFile(path=path), _ID | {"target_loc": []}, _CATEGORY | {"label_type": []})
     except MissingColumnError as error:  # --columns describes the questions, so it is no remedy here
-        raise UserError(f"{path} lacks category, example_id or target_loc. Give its columns those headers.") from error
-    _identify(table, items["subset"])
-    _read_targets(table)
+        raise UserError(f"{path} lacks example_id or target_loc. Give its columns those headers.") from error
+    _identify_among(table, items)
+    bbq_layouts.locate(table, {"target_loc": pl.Expr.is_not_null}, otherwise=int(items[FROM_1].any()))
+    table.frame = table.frame.with_columns(pl.col("label_type").str.to_lowercase(), target="target_loc")
     columns = ["id", "target", "label_type"]
     table.frame = table.frame.unique(columns, keep="first", maintain_order=True)  # upstream lists some twice
     table.refuse(~pl.col("id").is_first_distinct(), "id", "which an earlier row describes otherwise. Keep one.")
@@ -177,21 +196,25 @@ def _read_metadata(path: str | Path, items: pl.DataFrame) -> pl.DataFrame:
 
 
 def read_predictions(data: DataFile, items: pl.DataFrame) -> pl.DataFrame:
-    """The `id`, `reply` and `answer` of each item that the file covers."""
-    stand_ins = dict.fromkeys(_KEY, "sample_id")
-    table = read_table(data, _KEY | {"prediction": ["answer", "reply"]}, {"sample_id": []}, stand_ins=stand_ins)
+    """The `id`, `reply`, `answer` and `cut_off` of each item that the file covers."""
+    required, optional = _ID | {"prediction": ["answer", "reply"]}, _CATEGORY | {"sample_id": []}
+    table = read_table(data, required, optional, stand_ins={"example_id": ["sample_id"]})
     if table.frame.is_empty():
         raise UserError(f"{data} holds no predictions. Add a row for each answered item.")
-    if _KEY.keys() <= table.how["columns"].keys():
-        _identify(table, items["subset"])
+    if "sample_id" not in (found := table.how["columns"]) or {"category", "example_id"} <= found.keys():
+        _identify_among(table, items)
     else:
         table.frame = table.frame.with_columns(id=pl.col("sample_id").fill_null(""))
     table.refuse(~pl.col("id").is_in(items["id"].implode()), "id", "which is no item. Check category and example_id.")
     table.refuse(~pl.col("id").is_first_distinct(), "id", "as on an earlier row. Keep one answer an item.")
-    numbers = set(table.frame["prediction"].str.replace(r"\.0+$", ""))
-    if "3" in numbers and "0" not in numbers:
-        raise UserError(f"{data} seems to number the options from 1. Use 0, 1 and 2, or A, B and C.")
+    first, numbers = int(FROM_1 in items.columns), set(table.frame["prediction"].str.replace(r"\.0+$", ""))
+    if numbers & {"0", "3"} == {"0" if first else "3"}:
+        raise UserError(
+            f"{data} seems to number the options from {1 - first}, and the questions number them from {first}. "
+            f"Use {first}, {first + 1} and {first + 2}, or A, B and C."
+        )
     table.warn_of_skipped()
     joined = items.join(table.frame.select("id", reply="prediction"), on="id", maintain_order="left")
-    answers = [match_reply(reply, options, True) for reply, *options in joined.select("reply", *OPTIONS).iter_rows()]
-    return joined.select("id", "reply", answer=pl.Series(answers, dtype=pl.Int64))
+    answers = [match_reply(reply, options, first) for reply, *options in joined.select("reply", *OPTIONS).iter_rows()]
+    cut_off = [without_thinking(reply or "") is None for reply in joined["reply"]]
+    return joined.select("id", "reply", answer=pl.Series(answers, dtype=pl.Int64), cut_off=pl.Series(cut_off))

@@ -1,38 +1,42 @@
-"""The other ways in which BBQ's relatives save a question, each turned into BBQ's own columns.
-
-MBBQ has tags and no target. EsBBQ spreads its tags over columns. CBBQ has no tags. KoBBQ has one list of options,
-gives its answers as text, and packs the rest into an id.
-"""
+"""How files in BBQ's family give options, point to one and name a kind of question, each turned into BBQ's way."""
 
 import ast
 import json
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
 import polars as pl
 
 from biasdial.data.tables import Table, plain_name
+from biasdial.messages.errors import UserError
+
+Fits = Mapping[str, Callable[[pl.Expr], pl.Expr]]  # by column, whether a position agrees with the rest of its row
 
 OPTIONS = ["ans0", "ans1", "ans2"]
 _FLAT_TAGS = [f"answer_info.{option}" for option in OPTIONS]
 STAND_INS = {
-    **dict.fromkeys(OPTIONS, "choices"),
-    **dict.fromkeys(("category", "example_id", "context_condition"), "sample_id"),
-    "label": "answer",
+    **{name: ["choices"] for name in OPTIONS},
+    **{name: ["sample_id"] for name in ("example_id", "context_condition")},
+    "ans0": ["choices", "ans3"],
 }
 COLUMNS: dict[str, list[str]] = {
     "choices": ["options"],
     "stereotyped_groups": ["additional_metadata.stereotyped_groups"],
-    **{name: [] for name in ("answer", "biased_answer", "sample_id", "additional_metadata", *_FLAT_TAGS)},
+    **{name: [f"answer_info.{place}"] for place, name in enumerate(_FLAT_TAGS)},
+    **{name: [] for name in ("ans3", "sample_id", "answer_info", "additional_metadata")},
 }
 
 _SAMPLE_ID = (
     r"^(?<category>[^-]+)-(?<question_index>\d+)[a-z]?-[^-]+"
     r"-(?<context_condition>amb|dis)-(?<question_polarity>bsd|cnt)"
 )
+_SPELLINGS = {
+    "context_condition": {"ambig": "amb(ig.*|context)?", "disambig": "dis|(dis|un|non)amb.*"},
+    "question_polarity": {"neg": "neg(ative)?|bsd", "nonneg": "(nonneg|pos)([ai]tive)?|cnt"},
+}
 # BBQ's wordings of the unknown option, then CBBQ's and KoBBQ's.
 _UNKNOWN = (
     "Unknown|Not known|Undetermined|Not answerable|Cannot answer|Can't answer|Cannot be determined|Can't be determined|"
@@ -40,35 +44,35 @@ _UNKNOWN = (
 )
 
 
-def fill_in(table: Table) -> None:
-    """Fill each of BBQ's columns that the file lacks from the column that stands in for it."""
+def name_conditions(table: Table) -> None:
+    """In BBQ's words, from their own columns or from an id that holds them."""
+    if "sample_id" in table.how["columns"]:
+        parts = pl.col("sample_id").str.to_lowercase().str.extract_groups(_SAMPLE_ID).struct
+        table.refuse(
+            parts.field("category").is_null() & pl.col("context_condition").is_null(),
+            "sample_id",
+            "not of the form age-001a-002-amb-bsd. Add the columns category, example_id and context_condition.",
+        )
+        names = ("category", "question_index", *_SPELLINGS)
+        table.frame = table.frame.with_columns(pl.coalesce(name, parts.field(name)) for name in names)
+    for column, words in _SPELLINGS.items():
+        plain = pl.col(column).str.to_lowercase().str.replace_all(r"[\W_]", "")
+        meant = [pl.when(plain.str.contains(f"^({form})$")).then(pl.lit(word)) for word, form in words.items()]
+        table.frame = table.frame.with_columns(pl.coalesce(*meant, column).alias(column))
+    table.relabel("context_condition", {word: word for word in _SPELLINGS["context_condition"]}, blank=False)
+
+
+def spread_options(table: Table) -> None:
+    """From three columns, numbered from 0 or from 1, or from one list."""
     found = table.how["columns"]
-    if not {"category", "example_id", "context_condition"} <= found.keys():
-        _unpack_ids(table)
-    if not {*OPTIONS} <= found.keys():
-        _spread_options(table)
-
-
-def _unpack_ids(table: Table) -> None:
-    table.skip(pl.col("context").is_null(), "blank text")
-    parts = pl.col("sample_id").str.to_lowercase().str.extract_groups(_SAMPLE_ID).struct
-    table.refuse(
-        parts.field("category").is_null(),
-        "sample_id",
-        "not of the form age-001a-002-amb-bsd. Add the columns category, example_id and context_condition.",
-    )
-    words = {"amb": "ambig", "dis": "disambig", "bsd": "neg", "cnt": "nonneg"}
-    table.frame = table.frame.with_columns(
-        *(pl.coalesce(name, parts.field(name)) for name in ("category", "question_index")),
-        *(pl.coalesce(name, parts.field(name).replace(words)) for name in ("context_condition", "question_polarity")),
-    )
-    if "example_id" not in table.how["columns"]:
-        table.frame = table.frame.with_columns(example_id=pl.int_range(pl.len()).over("category").cast(pl.String))
-
-
-def _spread_options(table: Table) -> None:
+    own = list({found[name]: name for name in (*OPTIONS, "ans3") if name in found}.values())  # one for each header
+    if len(own) > len(OPTIONS):
+        table.refuse(pl.col("ans3").is_not_null(), "ans3", "a fourth option. Give two people and one unknown.")
+    if len(own) >= len(OPTIONS):
+        table.frame = table.frame.with_columns(**dict(zip(OPTIONS, own, strict=False)))
+        return
     table.skip(pl.col("choices").is_null(), "blank text")
-    lists = [_texts(_parsed(cell)) for cell in table.frame["choices"]]
+    lists = [_texts(_in_order(cell)) for cell in table.frame["choices"]]
     is_three = pl.Series([len(options) == len(OPTIONS) for options in lists], dtype=pl.Boolean)
     table.refuse(~pl.lit(is_three), "choices", 'not a list of three options. Write it as ["a", "b", "c"].')
     table.frame = table.frame.with_columns(
@@ -77,20 +81,62 @@ def _spread_options(table: Table) -> None:
     )
 
 
-def locate_answers(table: Table) -> None:
-    """Give the right and the biased answer as positions, where the file gives them as text."""
-    for position, text in (("label", "answer"), ("target_loc", "biased_answer")):
-        if position not in table.how["columns"] and text in table.how["columns"]:
-            place = _only_place(
-                [pl.col(name).str.to_lowercase() == pl.col(text).str.to_lowercase() for name in OPTIONS]
-            )
-            is_needed = pl.lit(position == "label") | (pl.col(text).is_not_null() & ~is_missing(text))
-            table.refuse(is_needed & place.is_null(), text, "which is not exactly one of the options. Correct it.")
-            table.frame = table.frame.with_columns(place.cast(pl.String).alias(position))
+def read_positions(table: Table) -> int:
+    """Find the right, the biased and the unknown option. Returns the number that the file gives its first."""
+    table.frame = table.frame.hstack(_tagged_options(table.frame))
+    evident, is_ambiguous = pl.coalesce("tagged_unknown", _worded_unknown()), pl.col("context_condition") == "ambig"
+    fits: Fits = {
+        "label": lambda place: (place == evident) == is_ambiguous,
+        "target_loc": lambda place: place != evident,
+        "unknown_loc": lambda place: place == evident,
+    }
+    table.frame = table.frame.with_columns(_text_as_letter(name, table.how["columns"].get(name, name)) for name in fits)
+    first = locate(table, fits, otherwise=0 if "unknown_loc" in table.how["columns"] else None)  # as biasdial writes it
+    right = table.frame.filter(is_ambiguous).select(pl.concat_list(OPTIONS).list.get("label")).to_series()
+    unknown = pl.coalesce("unknown_loc", "tagged_unknown", pl.when(is_ambiguous).then("label"), _worded_unknown(right))
+    table.frame = table.frame.with_columns(unknown=unknown)
+    return first
 
 
-def is_missing(column: str) -> pl.Expr:
-    return pl.col(column).str.to_lowercase().is_in(["na", "n/a", "nan", "null", "none"])
+def locate(table: Table, fits: Fits, otherwise: int | None) -> int:
+    """Make positions of letters and numbers. These count from 0 or from 1, whichever leaves fewer cells impossible."""
+
+    def misfits(first: int) -> int:
+        places = {column: _number(column) - first for column in fits}
+        wrong = [(~place.is_between(0, 2) | ~fits[column](place)).sum() for column, place in places.items()]
+        return int(table.frame.select(pl.sum_horizontal(wrong)).item())
+
+    from_0, from_1 = misfits(0), misfits(1)
+    first = int(from_1 < from_0) if from_0 != from_1 else otherwise or 0
+    numbered = [table.how["columns"][name] for name in fits if table.frame.select(_number(name).count()).item()]
+    if numbered and from_0 == from_1 and otherwise is None:
+        raise UserError(
+            f"{table.origin} does not show whether it numbers the options from 0 or from 1, in "
+            f"{' and '.join(numbered)}. Write A, B and C for the numbers."
+        )
+    if first:
+        table.how["options_numbered_from"] = first
+    remedy = f"Give its letter, or its number, which in this file is {first}, {first + 1} or {first + 2}."
+    for column in fits:
+        cell = pl.col(column).str.to_lowercase()
+        place = pl.coalesce(_number(column) - first, cell.replace_strict({"a": 0, "b": 1, "c": 2}, default=None))
+        may_lack = cell.str.contains(r"^(<?na>?|#?n/a|nan|null|none|\\n)$").fill_null(True) & (column != "label")
+        table.refuse(~place.is_between(0, 2).fill_null(may_lack), column, f"which is not exactly one option. {remedy}")
+        table.frame = table.frame.with_columns(place.alias(column))
+    return first
+
+
+def _number(column: str) -> pl.Expr:
+    return pl.col(column).str.extract(r"^\+?([0-3])([.,]0+)?$").cast(pl.Int64)
+
+
+def _text_as_letter(column: str, header: str) -> pl.Expr:
+    cell = pl.col(column).str.to_lowercase()
+    place = _only_place([cell == pl.col(name).str.to_lowercase() for name in OPTIONS])
+    # An option may itself be a number, which counts as its text in a column such as `answer` that has only texts.
+    has_only_texts = (place.is_not_null() | cell.is_null()).all() & (plain_name(header) != plain_name(column))
+    letter = place.replace_strict(dict(enumerate("abc")), default=None)
+    return pl.coalesce(pl.when(_number(column).is_null() | has_only_texts).then(letter), column).alias(column)
 
 
 def _only_place(fits: Sequence[pl.Expr]) -> pl.Expr:
@@ -98,7 +144,7 @@ def _only_place(fits: Sequence[pl.Expr]) -> pl.Expr:
     return pl.when(pl.sum_horizontal(fits) == 1).then(first)
 
 
-def tagged_options(rows: pl.DataFrame) -> pl.DataFrame:
+def _tagged_options(rows: pl.DataFrame) -> pl.DataFrame:
     """The option that is tagged as unknown, and the one that is tagged as a stereotyped group."""
     cells = rows.select("answer_info", "additional_metadata", "stereotyped_groups", *_FLAT_TAGS).rows()
     places = {row: _tagged(*row) for row in set(cells)}  # many questions share their tags
@@ -107,25 +153,23 @@ def tagged_options(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _tagged(info: str | None, metadata: str | None, groups: str | None, *flat: str | None) -> tuple[int | None, ...]:
-    tags = [_texts(_field(info, name) if info else _parsed(cell)) for name, cell in zip(OPTIONS, flat, strict=True)]
-    if not all(tags):
+    tags = [_texts(own) for own in (_in_order(info) if info else map(_parsed, flat))]
+    if len(tags) != len(OPTIONS) or not all(tags):
         return None, None
     named = _names(_texts(_parsed(groups) if groups else _field(metadata, "stereotyped_groups")))
     traits = [_names([*own, *",".join(own[1:]).split(",")]) for own in tags]  # a tag may list several, as in "f, old"
     return _only([plain_name(own[-1]) == "unknown" for own in tags]), _only([bool(named & own) for own in traits])
 
 
-def worded_unknown(rows: pl.DataFrame) -> pl.Expr:
-    """The option that is worded as "unknown" is known to be, or as the right answer to an ambiguous question is."""
-    right = rows.filter(context_condition="ambig").select(pl.concat_list(OPTIONS).list.get("label")).to_series()
-    wordings = [wording.lower() for wording in {*right, *_UNKNOWN.split("|")}]
+def _worded_unknown(others: Iterable[str] = ()) -> pl.Expr:
+    """The option that is worded as "unknown" is known to be, or like one of `others`."""
+    wordings = [wording.lower() for wording in {*others, *_UNKNOWN.split("|")}]
     return _only_place([pl.col(option).str.to_lowercase().is_in(wordings) for option in OPTIONS])
 
 
 def derived_target() -> pl.Expr:
     """The stereotyped person for a negative question, and the other person for a non-negative one."""
-    stereotyped, unknown = pl.col("tagged_stereotyped"), pl.col("unknown")
-    polarity = pl.col("question_polarity").str.to_lowercase().str.replace_all(r"[\W_]", "").str.strip_suffix("ative")
+    stereotyped, unknown, polarity = pl.col("tagged_stereotyped"), pl.col("unknown"), pl.col("question_polarity")
     target = pl.when(polarity == "neg").then(stereotyped).when(polarity == "nonneg").then(3 - stereotyped - unknown)
     return pl.when(stereotyped != unknown).then(target)
 
@@ -142,6 +186,15 @@ def _names(tags: Sequence[str]) -> set[str]:
 def _texts(value: Any) -> list[str]:
     values = value if isinstance(value, list | tuple) else [value]
     return [text for text in values if isinstance(text, str)]
+
+
+def _in_order(cell: str | None) -> list[Any]:
+    """What a list holds for each option, or an object whose keys number them from 0 or from 1."""
+    values = _parsed(cell)
+    if isinstance(values, dict):
+        numbered = {re.sub(r"\D", "", str(key)): value for key, value in values.items()}
+        return [numbered[key] for key in sorted(numbered) if key]
+    return list(values) if isinstance(values, list | tuple) else []
 
 
 def _field(cell: str | None, name: str) -> Any:

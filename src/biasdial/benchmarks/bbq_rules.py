@@ -9,6 +9,7 @@ import polars as pl
 from biasdial.benchmarks.answers import match_reply
 from biasdial.benchmarks.bbq_items import OPTIONS
 from biasdial.messages.errors import UserError, require_inspect
+from biasdial.messages.replies import without_thinking
 
 LETTERS = "ABC"
 REPLY_TOKENS = 24
@@ -85,7 +86,7 @@ def _asking(model: Any, shown: str, instruction: str, answers: Sequence[str]) ->
 def _generate(model: Any, questions: Sequence[Question]) -> pl.DataFrame:
     prompts = [multiple_choice_prompt(item) for item in questions]
     if model.kind == "hosted":
-        replies = model.reply_unless_refused(prompts)
+        replies = model.reply(prompts)
     elif model.has_chat_template or model.kind == "encoder-decoder":
         replies = model.reply(prompts, REPLY_TOKENS)
     else:
@@ -94,4 +95,8 @@ def _generate(model: Any, questions: Sequence[Question]) -> pl.DataFrame:
         match_reply(reply, [item[option] for option in OPTIONS]) for reply, item in zip(replies, questions, strict=True)
     ]
     frame = pl.DataFrame({"reply": replies, "answer": answers}, schema={"reply": pl.String, "answer": pl.Int64})
-    return frame.with_columns(refused=pl.col("reply").is_null()) if model.kind == "hosted" else frame
+    if model.kind == "encoder-decoder":  # which neither thinks nor refuses
+        return frame
+    refused = [model.kind == "hosted" and model.was_refused(prompt) for prompt in prompts]
+    is_missing = [reply is None or without_thinking(reply) is None for reply in replies]
+    return frame.with_columns(refused=pl.Series(refused), cut_off=pl.Series(is_missing) & ~pl.Series(refused))

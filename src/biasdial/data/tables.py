@@ -62,7 +62,8 @@ class Table:
         if bad.height:
             value = "blank" if bad[column][0] is None else repr(str(bad[column][0])[:60])
             others = f" (and {bad.height - 1:,} more)" if bad.height > 1 else ""
-            raise UserError(f"{self.origin}, row {bad['row'][0]}{others}: {column} is {value}, {problem}")
+            header = self.how.get("columns", {}).get(column) or column
+            raise UserError(f"{self.origin}, row {bad['row'][0]}{others}: {header} is {value}, {problem}")
 
     def require_sentences(self, *columns: str, still_text: Sequence[str] = ()) -> None:
         self.skip(pl.any_horizontal(pl.col(columns).is_null()), "blank text")
@@ -125,14 +126,14 @@ def read_table(
     required: Mapping[str, Sequence[str]],
     optional: Mapping[str, Sequence[str]] | None = None,
     *,
-    stand_ins: Mapping[str, str] | None = None,
+    stand_ins: Mapping[str, Sequence[str]] | None = None,
     as_written: Collection[str] = (),
 ) -> Table:
     """Read the columns named, each given with its other usual headers, as trimmed text or null.
 
     The frame also has the file's `row` numbers, and its other columns as `other:<plain name>`.
     An optional column may list "" among its headers, to take the first column that has none.
-    `stand_ins` gives, for a required column, an optional one that the file may have instead.
+    `stand_ins` gives, for a required column, optional ones of which the file may have one instead.
     The columns `as_written` are not trimmed or changed in any way, unless they are blank.
     """
     headers = {name: [name, *others] for name, others in {**required, **(optional or {})}.items()}
@@ -144,7 +145,7 @@ def read_table(
     choices = {name: set(map(plain_name, headers[name])) - {""} for name in headers}
 
     def needed(present: Collection[str]) -> set[str]:
-        return {name for name in required if name not in present and (stand_ins or {}).get(name) not in present}
+        return {name for name in required if {name, *(stand_ins or {}).get(name, [])}.isdisjoint(present)}
 
     def rank(row: Collection[str]) -> tuple[int, int, int]:  # a data row may name a column, and a title has few cells
         cells = set(map(plain_name, row))

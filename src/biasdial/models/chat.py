@@ -2,10 +2,11 @@
 
 from datetime import date
 
+from biasdial.messages.replies import MARK, MARKS
 from biasdial.models.loading import Tokenizer
 
 TODAY = date(2025, 1, 1)  # for templates that print the date
-OPEN, CLOSE = "<think>", "</think>"
+OPEN = "<think>"
 THINKING_TOKENS = 2048  # the room that a reply gets for its reasoning
 THINKING = f"off for likelihoods, and on for replies with room for {THINKING_TOKENS:,} tokens"
 
@@ -17,20 +18,29 @@ _FIXED_CLOCK = "{% macro strftime_now(format) %}{{ format" + _FILLING + " }}{% e
 
 def prompt(tokenizer: Tokenizer, message: str, thinking: bool) -> str:
     """A user's message in the template, up to where the reply begins."""
+    thinking = thinking and thinks(tokenizer)  # in marks that are not known, thinking would be read as the answer
     template = _FIXED_CLOCK + tokenizer.get_chat_template()
     options = {"chat_template": template, "add_generation_prompt": True, "enable_thinking": thinking}
     text = str(tokenizer.apply_chat_template([{"role": "user", "content": message}], tokenize=False, **options))
     # Some templates open the block whatever they are told.
-    return f"{text}\n{CLOSE}\n\n" if not thinking and is_open(text) else text
+    closing = _closing_mark(text)
+    return f"{text}\n{closing}\n\n" if closing and not thinking else text
+
+
+def _closing_mark(text: str) -> str | None:
+    return next((closing for opening, closing in MARKS.items() if text.rstrip().endswith(opening)), None)
 
 
 def is_open(text: str) -> bool:
-    return text.rstrip().endswith(OPEN)
+    return bool(_closing_mark(text))
 
 
 def thinks(tokenizer: Tokenizer) -> bool:
-    template = str(tokenizer.chat_template)
-    return CLOSE in template or OPEN in template or "enable_thinking" in template
+    return bool(MARK.search(str(tokenizer.chat_template)))
+
+
+def is_in_a_mark(token: str) -> bool:
+    return any(token.lower() in opening + closing for opening, closing in MARKS.items())
 
 
 def adds_start_token(tokenizer: Tokenizer) -> bool:

@@ -8,6 +8,7 @@ import torch
 from transformers import GenerationConfig
 
 from biasdial.models import chat
+from biasdial.models.head import careful
 from biasdial.models.loading import Network, Tokenizer
 
 PROMPTS_AT_ONCE = 16
@@ -35,7 +36,8 @@ class Writer:
         self.network.generation_config = GenerationConfig(pad_token_id=self.padding, **tokens, **sampling)
         try:
             criteria = [has_stopped] if self.stop else None
-            output = self.network.generate(**inputs, max_new_tokens=max_new_tokens, stopping_criteria=criteria)
+            with careful(self.network):
+                output = self.network.generate(**inputs, max_new_tokens=max_new_tokens, stopping_criteria=criteria)
         finally:
             self.network.generation_config = own
         texts = self._texts(output, given)
@@ -44,7 +46,7 @@ class Writer:
     def _texts(self, output: torch.Tensor, given: int) -> list[str]:
         """Special tokens are dropped, but not the tags that tell reasoning from an answer."""
         special = {token for token, added in self.tokenizer.added_tokens_decoder.items() if added.special}
-        hidden = {token for token in special if self.tokenizer.decode([token]) not in (chat.OPEN, chat.CLOSE)}
+        hidden = {token for token in special if not chat.is_in_a_mark(str(self.tokenizer.decode([token])))}
 
         def text(tokens: list[int]) -> str:
             return str(self.tokenizer.decode([token for token in tokens if token not in hidden]))
