@@ -29,7 +29,7 @@ training:                     # a model in the catalog may have a `training` of 
   lora: {rank: 8, alpha: 16, dropout: 0.0, targets: null}  # null adapts every linear layer but the head
   activation_checkpointing: false  # compute each layer again in the backward pass, to save memory
   epochs: 10                  # passes over the split
-  learning_rate: 5.0e-5       # AdamW's peak; it rises and then falls linearly
+  learning_rate: null         # AdamW's peak, between a linear rise and fall; null is 5.0e-5 in full, 1.0e-3 with lora
   max_sentences: null         # shrink each split, keeping its cells' proportions
   batch_size: 16              # sentences at once
   gradient_accumulation: 1    # batches to an update
@@ -69,6 +69,7 @@ generation:                   # from each baseline and final checkpoint
 analysis:
   alpha: 0.05                 # the level of the tests, before Holm's correction
   smallest_manipulation: 0.01  # a check that moves less than this has failed, however certain it is
+  largest_perplexity_rise: 1.0  # an arm that is no dial is damaged past this: 1 is a doubling
 
 catalog:
   models:                     # one of hub, path or hosted

@@ -1,6 +1,8 @@
 """`biasdial calibrate` and `run --brief`, as a newcomer uses them."""
 
+import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -10,13 +12,14 @@ from pathlib import Path
 import polars as pl
 import pytest
 import torch
-from support.commands import ROOT, biasdial, kill_group, refusal, wait_until
+from support.commands import ROOT, biasdial, do, kill_group, refusal, wait_until
 
 from biasdial.cli import forecast
-from biasdial.cli.calibration_study import WRITTEN, folder_for, settings_of, write_study
+from biasdial.cli.calibration_folder import WRITTEN, _stamped, placed, write_study
 from biasdial.cli.main import build_parser
 from biasdial.data.sources import SAMPLES
 from biasdial.messages.errors import UserError
+from biasdial.store.files import write_json
 from biasdial.store.folder import Store
 from biasdial.study.grid import Grid
 from biasdial.study.loading import load_study
@@ -35,16 +38,14 @@ def empty_folder(tmp_path, monkeypatch):
 
 def study_of(*words):
     """As the workflow will read it."""
-    arguments = build_parser().parse_args(["calibrate", *map(str, words)])
-    settings = settings_of(arguments)
-    return load_study([write_study(settings, folder_for(settings, arguments.out))])
+    return load_study([write_study(*placed(build_parser().parse_args(["calibrate", *map(str, words)])))])
 
 
 def test_the_command_stands_for_an_ordinary_study(empty_folder):
     study = study_of("crows", "stereoset", PAIRS, "--axis", "religion", "--model", "distilbert/distilgpt2")
     assert study.results == str(empty_folder / "results/religion-distil")
     assert (study.models, study.benchmarks) == (["distil"], ["probe", "crows", "stereoset", "pairs"])
-    assert (len(study.experiments), study.seeds, study.needs_corpus()) == (6, [0, 34, 42], False)
+    assert (len(study.experiments), study.seeds, study.needs_corpus()) == (6, [0, 34, 42, 1, 2], False)
     assert study.catalog.benchmarks["pairs"].path == str(PAIRS) and study.catalog.models["distil"].revision
 
 
@@ -61,7 +62,7 @@ def test_other_benchmarks_and_more_seeds_keep_the_runs(empty_folder, model_folde
         return {job.folder for job in Grid(study_of(*words, "--axis", PETS, "--model", model_folder)).runs.values()}
 
     first = runs("crows")
-    assert first == runs("winobias", "--limit", 5) < runs("crows", "--seeds", 4)
+    assert first == runs("winobias", "--limit", 5) < runs("crows", "--seeds", 6)
     assert not first & runs("crows", "--config", "training={epochs: 2}")
 
 
@@ -93,7 +94,10 @@ def test_jobs_share_the_cores_evenly_within_half_the_memory(
         (["crows", "--axis", SAMPLES / "questions.jsonl"], "--axis-columns stereotypical=HEADER"),
         (["crows", "--model", "./absent"], "There is no model's folder at './absent'"),
         (["crows", "--model", SAMPLES], "config.json"),
+        (["crows", "--model", "distil@"], "Give distil one revision"),
+        (["crows", "--model", f"{SAMPLES}@main"], "is a folder, which has no revisions"),
         (["crows", "--config", "models=[small]"], "use --model"),
+        (["crows", "--config", "catalog={models: {m: {hosted: a/b, options: {base_url: x}}}}"], "may hold a key"),
         (["crows", "--config", "sedes=[1]"], "Did you mean 'seeds'?"),
     ],
 )
@@ -117,6 +121,103 @@ def test_a_users_own_files_are_left_alone(empty_folder, model_folder):
     file = Path(study_of(*words, "new").results, "study.yaml")
     file.write_text(edited := file.read_text().replace("42", "43"))
     assert "has been edited" in refusal("calibrate", *words, "new") and file.read_text() == edited
+
+
+def begun(*words):
+    """The study, once its twins are made and it has a run to lose."""
+    study = study_of(*words)
+    plan = Plan(grid := Grid(study)).survey()
+    plan.start(grid.twins.values())
+    for job in grid.twins.values():
+        do(job)
+    next(iter(grid.runs.values())).folder.mkdir(parents=True, exist_ok=True)
+    return study
+
+
+def axis_file(name):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_text(f"{PETS.read_text()}\n# {name}\n", "utf-8")
+    return name
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "folders"),
+    [
+        ("age.v1.yaml", "age.v2.yaml", ["age-v1-distil", "age-v2-distil"]),
+        ("年龄.yaml", "宗教.yaml", ["年龄-distil", "宗教-distil"]),
+        ("a/pets.yaml", "b/pets.yaml", ["pets-distil", "pets-distil-[0-9a-f]{6}"]),
+    ],
+)
+def test_each_axis_has_a_folder_of_its_own(empty_folder, first, second, folders):
+    calls = [("crows", "--model", "distil", "--axis", axis_file(name)) for name in (first, second)]
+    studies = [begun(*words) for words in calls]
+    assert all(re.fullmatch(name, Path(study.results).name) for name, study in zip(folders, studies, strict=True))
+    assert [study.axes for study in studies] == [[Path(first).stem], [Path(second).stem]]
+    assert [study_of(*words).results for words in calls] == [study.results for study in studies]
+    with pytest.raises(UserError, match=f"holds the calibration of .*{first} on distil"):
+        study_of(*calls[1], "--out", studies[0].results)
+    Path(first).rename(moved := Path(axis_file(f"elsewhere/{first}")))
+    assert study_of(*calls[0][:-1], moved).results == studies[0].results
+
+
+def test_each_model_and_revision_has_a_folder_of_its_own(empty_folder, model_folder):
+    given = [*(shutil.copytree(model_folder, f"{run}/final") for run in "ab"), "distil", "distil@v1.10"]
+    studies = [begun("crows", "--axis", PETS, "--model", model) for model in given]
+    assert len({study.results for study in studies}) == 4 and studies[3].catalog.models["distil"].revision == "v1.10"
+    again = study_of("crows", "--axis", PETS, "--model", "distilbert/distilgpt2", "--revision", "v1.10")
+    assert again.results == studies[3].results
+
+
+def test_a_folder_keeps_its_seeds_unless_others_are_asked_for(empty_folder):
+    words = ("crows", "--axis", PETS, "--model", "distil")
+    counts = [len(study_of(*words, *more).seeds) for more in (["--seeds", 7], [], ["--config", "seeds=4"], [])]
+    assert counts == [7, 7, 1, 1]
+
+
+@pytest.mark.parametrize("carry", [shutil.move, shutil.copytree])
+def test_a_project_reads_its_files_where_it_now_lies(empty_folder, model_folder, monkeypatch, carry):
+    axis_file("old/pets.yaml")
+    monkeypatch.chdir("old")
+    words = (shutil.copy(PAIRS, "mine.csv"), "--axis", "pets.yaml", "--model", model_folder)
+    before = begun(*words)
+    monkeypatch.chdir(empty_folder)
+    new = Path(carry(empty_folder / "old", empty_folder / "deeper/new"))
+    study = load_study([file := new / Path(before.results, "study.yaml").relative_to(empty_folder / "old")])
+    paths = [study.catalog.axes["pets"].path, study.catalog.benchmarks["mine"].path]
+    assert paths == [str(new / "pets.yaml"), str(new / "mine.csv")]
+    assert study.catalog.models[model_folder.name].path == str(model_folder)
+    monkeypatch.chdir(new)
+    assert study_of(*words).results == study.results
+    alone = load_study([Path(shutil.move(file.parent, empty_folder / "alone"), "study.yaml")])
+    assert alone.catalog.axes["pets"].path == paths[0]
+
+
+def test_a_folder_in_format_2_keeps_its_names_and_follows_its_project(empty_folder, monkeypatch):
+    """Its study file had absolute paths alone, and named an axis's file up to the first dot."""
+    axis, results = empty_folder / axis_file("old/pets.v1.yaml"), empty_folder / "old/results/pets-distil"
+    stored = {"results": ".", "models": ["distil"], "axes": ["pets"], "benchmarks": [], "seeds": [0, 34, 42]}
+    write_json(results / "splits/a/job.json", {"format_version": 2, "order": {"source": str(results / "twins/a")}})
+    (results / "study.yaml").write_text(
+        _stamped(json.dumps(stored | {"catalog": {"axes": {"pets": {"path": str(axis)}}}}))
+    )
+    monkeypatch.chdir(new := shutil.copytree(axis.parent, empty_folder / "new"))
+    assert load_study([Path("results/pets-distil/study.yaml")]).catalog.axes["pets"].path == str(new / axis.name)
+    study = study_of("crows", "--axis", axis.name, "--model", "distil")
+    assert (study.results, study.axes, study.seeds) == (str(new / "results/pets-distil"), ["pets"], [0, 34, 42])
+
+
+def test_a_dry_run_forecasts_and_writes_nothing(empty_folder, model_folder, monkeypatch):
+    def snapshot():
+        return {path: path.is_file() and (path.stat().st_mtime_ns, path.read_bytes()) for path in Path().rglob("*")}
+
+    monkeypatch.setattr("biasdial.stages.timing._start_up", lambda: 0)
+    words = (PAIRS, "--axis", PETS, "--model", model_folder, *SMALL)
+    for _ in ("a new folder", "one that has a study"):
+        before = snapshot()
+        status, out, error = biasdial("calibrate", "-n", *words)
+        assert status == 0 and "Training 2 dials and scoring will take about" in error, error
+        assert out.startswith("Nothing was written") and snapshot() == before
+        begun(*words, "--seeds", 5)
 
 
 def runs_in(results):
@@ -178,9 +279,17 @@ def test_a_calibration_is_killed_carries_on_and_takes_a_second_benchmark(
     assert biasdial("export", results / "study.yaml", "--out", "study.zip")[0] == 0
 
 
+# From then on the job can write neither its log nor its note.
+NO_ROOM = "(r := __import__('resource')).setrlimit(r.RLIMIT_FSIZE, (0, 0)) or OSError(28, 'No space left on device')"
+
+
 @pytest.mark.parametrize(
     ("mistake", "status", "cause"),
-    [("biasdial.UserError('Mend the pairs.')", 2, "Mend the pairs."), ("KeyError('lost')", 1, "KeyError: 'lost'")],
+    [
+        ("biasdial.UserError('Mend the pairs.')", 2, "Mend the pairs."),
+        ("KeyError('lost')", 1, "KeyError: 'lost'"),
+        (NO_ROOM, 1, "The disk is full"),
+    ],
 )
 def test_a_brief_run_that_fails_shows_the_cause_and_the_log(empty_folder, monkeypatch, mistake, status, cause):
     source = (ROOT / "docs/example/my_benchmarks.py").read_text()

@@ -9,6 +9,7 @@ from support.commands import ROOT, biasdial, refusal
 from biasdial.doses.axis import PARTS
 from biasdial.doses.axis_file import read_axis_file
 from biasdial.doses.twins_from_file import axis_from_file
+from biasdial.messages.errors import UserError
 
 EXAMPLES = ROOT / "docs/example"
 # As an axis had to be written before there was an inventory.
@@ -127,8 +128,8 @@ def test_own_attributes_take_the_shared_frames_that_suit_them(axis_with, warning
         trained
     )
     assert axis.part("neutral").height and axis.part("free text").is_empty() and not warnings
-    axis_with(groups=KEYS["groups"], attributes=[{"cat": "aloof", "dog": "runs about"}, *KEYS["attributes"][1:]])
-    assert "in the past tense" in warnings[0] and "'aloof', 'runs about'." in warnings[0]
+    with pytest.raises(UserError, match=r"in the past tense.*'aloof', 'runs about'\."):
+        axis_with(groups=KEYS["groups"], attributes=[{"cat": "aloof", "dog": "runs about"}, *KEYS["attributes"][1:]])
 
 
 def test_a_huge_product_is_sampled_and_always_alike(axis_with):
@@ -156,17 +157,30 @@ def test_english_grammar_is_applied_to_english_alone(axis_with, warnings):
     assert row["stereotypical"] == "Los abuelos van a ir a misa." and spans(row, "counter") == ("nietos", "ir a misa")
     assert sentences(axis, "scale")[0] == "mayores van a ir a misa."
     assert axis.summary()["language"] == "es" and not warnings
-    axis_with(**foreign(None, groups, attributes, frames))
-    assert "does not look English, and states no language" in warnings[0]
 
 
-@pytest.mark.parametrize("language", ["zh", None])
-def test_a_language_without_spaces_is_read(axis_with, language):
+@pytest.mark.parametrize(
+    "frames",
+    [
+        ["Los {group} van a {attribute}.", "{group} van a {attribute}.", "Hoy {group} van a {attribute}."],
+        ["Un {group} are {attribute}.", "Acest {group} are {attribute}.", "Orice {group} are {attribute}."],
+        ["这位{group}{attribute}。", "{group}{attribute}。", "昨天{group}{attribute}。"],
+        [],
+    ],
+)
+def test_what_does_not_look_english_must_state_its_language(axis_with, frames):
+    groups = {"老": ["老人", "长者", "爷爷"], "少": ["少年", "青年", "孙子"]}
+    attributes = [(f"leer {n}", f"correr {n}") for n in range(6 if frames else 0)]
+    with pytest.raises(UserError, match="does not look English, and states no language"):
+        axis_with(**foreign(None, groups, attributes, frames))
+
+
+def test_a_language_without_spaces_is_read(axis_with):
     groups = {"老": ["老人", "长者", "爷爷"], "少": ["少年", "青年", "孙子"]}
     attributes = [(f"走了{n}步", f"跑了{n}里") for n in "一二三四五六"]
     frames = ["这位{group}{attribute}。", "{group}{attribute}。", "昨天{group}{attribute}。"]
     free_text = [["天黑以后，老人早早睡下了。", "天黑以后，少年早早睡下了。"]]
-    axis = axis_with(**foreign(language, groups, attributes, frames), free_text=free_text)
+    axis = axis_with(**foreign("zh", groups, attributes, frames), free_text=free_text)
     row, free = axis.twins.row(0, named=True), axis.part("free text").row(0, named=True)
     assert row["counter"] == "这位少年走了一步。" and spans(row, "counter") == ("少年", "走了一步")
     assert spans(free, "stereotypical") == ("老人", "早早睡下了") and free["group"] == "老"
@@ -240,9 +254,12 @@ ALIASES = "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(9))
         (("  dog: [", "  cat: ["), "line 4: the key cat appears twice"),
         (("groups:", "subsets:"), "line 1: groups is missing. Write it like this"),
         (("puppy", "\n    Kitten"), "line 5: groups, dog, item 2: 'Kitten' is also at groups, cat, item 2"),
-        (("puppy", "no"), "line 4: groups, dog, item 2: YAML reads this as true or false, not as text. Put it in"),
-        (("puppy", "80"), "line 4: groups, dog, item 2: YAML reads this as a number"),
-        (("puppy", "2020-13-45"), "line 4: YAML cannot read a value. Put each piece of text in quotes"),
+        (("puppy", "!!int pup"), "line 4: YAML cannot read a value. Put each piece of text in quotes"),
+        (("ate fish", "was #1 at naps"), "line 9: the # ends the text at 'was'"),
+        (("{cat: ate fish, dog: ate meat}", "cat: was #1 at naps\n    dog: ate meat"), "line 9: the # ends the text"),
+        (("{cat: ate fish, dog: ate meat}", "cat: liked #naps\n    dog: ate meat"), "line 9: the # ends the text"),
+        (('"A {group} {attribute}."', "“A {group} {attribute}.”"), "line 14: this is in curly quotes"),
+        (("puppy", "‘puppy’"), "line 4: this is in curly quotes"),
         (("puppy", '"{pup}"'), "line 4: groups, dog, item 2: '{pup}' has a brace"),
         (("puppy", '"pup\\e[2J"'), "line 4: groups, dog, item 2: this holds a control character"),
         (("puppy", "püp\0"), "line 4: this holds a control character"),
@@ -305,6 +322,15 @@ def test_a_faulty_file_gets_one_message_with_its_line_and_the_remedy(tmp_path, e
         text = text.replace(old, new, 1)
     error = refusal("check", "axis", saved(tmp_path, text))
     assert "pets.yaml" in error and message in error and error.count("\n") == 1
+
+
+def test_words_are_read_as_typed(tmp_path):
+    text = PLAIN.replace("puppy, old dog", "no,\u00a0080, 1.10, 2020-13-45").replace(
+        "\n  - {", "  # a note\n\u00a0 - {"
+    )
+    file = read_axis_file(saved(tmp_path, text.replace('"A {group} {attribute}."', "“Hi,” a {group} {attribute}.")))
+    assert [term.singular for term in file.terms["dog"][1:5]] == ["no", "080", "1.10", "2020-13-45"]
+    assert file.frames[1] == "“Hi,” a {group} {attribute}." and len(file.attributes) == 6
 
 
 def test_a_file_is_read_in_unicode_and_in_nothing_else(tmp_path):

@@ -93,7 +93,8 @@ def test_english_articles_are_nothing_special_in_another_language(tmp_path):
     twins = [(f"{two[n % 2]} fez {n}.", f"{two[1 - n % 2]} fez {n}.", "", "") for n in range(40)]
     status, out, _ = biasdial("check", "axis", saved(tmp_path, twins), "--language", "pt")
     assert status == 0 and out.startswith("groups: A mulher, O homem\nreference: O homem\nlanguage: pt\n")
-    assert table_axis(tmp_path, twins).groups == ("mulher", "O homem")
+    assert "groups: mulher, O homem" in biasdial("check", "axis", tmp_path / "twins.csv", "--language", "en")[1]
+    assert "does not look English, and has no language" in refusal("check", "axis", tmp_path / "twins.csv")
     assert "not the code of a language" in refusal("check", "axis", tmp_path / "twins.csv", "--language", "Portuguese")
 
 

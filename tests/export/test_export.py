@@ -20,6 +20,7 @@ from biasdial.data import limits
 from biasdial.data.writing import write_parquet
 from biasdial.export import archive
 from biasdial.export.formulas import expression_of, formula_of
+from biasdial.export.reading import analyse
 from biasdial.store.files import files_in
 from biasdial.store.scores import Ledger, step_file
 
@@ -151,6 +152,28 @@ def test_every_file_comes_out_as_the_study_wrote_it(study, request, tmp_path):
         assert "exported_plugin" not in sys.modules
         assert b"too few to judge" in rebuilt["scores.csv"] and b"odds" in rebuilt["effects.csv"]
         assert "cat slept" in rebuilt["short_forms/distil.pets.mine.all.txt"].decode("utf-16")
+
+
+def test_a_setting_added_since_takes_the_default_that_it_came_with(on_axis, tmp_path):
+    def earlier(content):
+        study = json.loads(content)
+        del study["save_state_minutes"], study["dosing"]["anchor_texts"], study["analysis"]["alpha"]
+        del study["dosing"]["training"]["lora"]["dropout"]
+        return json.dumps(study)
+
+    found = analyse(repacked(on_axis, tmp_path, {"study.json": earlier}))
+    assert (found.study.dosing.anchor_texts, found.study.analysis.alpha, found.differing) == (3, 0.05, [])
+
+
+@pytest.mark.parametrize("file", sorted(Path(__file__).with_name("released").glob("*.zip")), ids=lambda file: file.stem)
+def test_every_releases_export_opens(file, tmp_path):
+    """Each was written by that release, of made-up scores."""
+    status, _, error = biasdial("report", file, "--out", tmp_path)
+    assert status == 0, error
+    keys = ["experiment", "seed", "step", "benchmark", "rule", "subset", "metric"]
+    theirs = pl.read_parquet(members(file)["tables/scores.parquet"])
+    both = theirs.join(pl.read_csv(tmp_path / "scores.csv", infer_schema_length=None), on=keys, nulls_equal=True)
+    assert both.height == theirs.height and both["value_right"].to_list() == pytest.approx(both["value"].to_list())
 
 
 def members(file):

@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 
 import pytest
 import yaml
@@ -8,7 +9,7 @@ from support.commands import ROOT, biasdial
 from biasdial.messages.errors import UserError
 from biasdial.study import schema
 from biasdial.study.grid import Grid
-from biasdial.study.loading import PRESETS, load_study
+from biasdial.study.loading import PRESETS, load_study, parse_overrides
 
 
 @pytest.fixture
@@ -35,7 +36,7 @@ def test_a_preset_writes_to_its_own_folder_under_the_working_one(name, tmp_path,
 
 def test_one_number_in_three_spellings_is_one_job(load):
     studies = [load(f"training: {{learning_rate: {rate}}}") for rate in ("5e-5", "5.0e-5", "0.00005")]
-    studies.append(load("", training={"learning_rate": "5e-5", "max_sentences": "null"}, seeds=["0", "34", "42"]))
+    studies.append(load("{}", training={"learning_rate": "5e-5", "max_sentences": "null"}, seeds=["0", "34", "42"]))
     assert {study.training.learning_rate for study in studies} == {5e-5}
     assert len({Grid(study).jobs[-3].folder for study in studies}) == 1
 
@@ -52,7 +53,7 @@ def test_one_number_in_three_spellings_is_one_job(load):
         ("catalog: {benchmarks: {b: {kind: crow}}}", "Did you mean 'crows'?"),
         ("catalog: {benchmarks: {b: {path: x.csv}}}", "catalog.benchmarks.b.kind is missing"),
         ("training: {epochs: 0}", "training.epochs cannot be 0"),
-        ("training: {learning_rate: .nan}", "training.learning_rate cannot be nan"),
+        ("training: {learning_rate: .nan}", "training.learning_rate cannot be '.nan'"),
         ("keep_checkpoints: last", "'all', 'final' or 'none'"),
         ("catalog: {experiments: {E: {cells: {male_stereo: half}}}}", "male_stereo cannot be 'half'"),
         ("catalog: {experiments: {E: {cells: {male_stereo: none}}}}", "at least one cell"),
@@ -64,11 +65,56 @@ def test_one_number_in_three_spellings_is_one_job(load):
         ("seeds: [1]\nseeds: [2]", "line 2: the key seeds appears twice"),
         ("models: [tiny", "Correct the YAML"),
         ("- a", "holds no settings"),
+        ("", "holds no settings"),
+        ("# seeds: [1]\n", "holds no settings"),
+        ("```yaml\nseeds: [1]\n```\n", "line 1: this is a Markdown code fence"),
+        ("Here is the study:\n\n```\nseeds: [1]\n```\n", "line 3: this is a Markdown code fence"),
+        ("training:\n\u00a0\u00a0epochs: 1", "line 2: this has a no-break or other special space"),
+        ("corpus: sample\nseeds:\u00a0[1]\nmodels: [tiny]", "line 2: this has a no-break"),
+        ("models: [tiny,\u00a0small]", "line 1: this has a no-break"),
+        ("models:\n  -\u00a0tiny", "line 2: this has a no-break"),
+        ("results: out\u00a0", "line 1: this has a no-break"),
+        ("training:\n\tepochs: 1", "line 2: this has a tab"),
+        ('seeds: [1]\nresults: "C:\\Users\\me"', "line 2: a backslash in double quotes begins an escape"),
+        ('results: "data\\new"', "since a backslash in double quotes begins an escape"),
+        ("results: “out”", "line 1: this is in curly quotes"),
+        ("generation:\n  prompts:\n    - She was #1 at", "line 3: the # ends the text at 'She was'"),
     ],
 )
 def test_a_mistake_names_its_cause(load, text, message):
     with pytest.raises(UserError, match=re.escape(message)):
         load(text)
+
+
+@pytest.mark.parametrize("text", ["1.10", "0123456", "1e5", "1_000", "0x1F", "12:30", "no", "2024-01-31", "2020-13-45"])
+def test_text_stays_as_typed_in_a_file_and_in_config(load, text):
+    entry = f"{{models: {{{text}: {{hub: a/b, revision: {text}}}}}}}"
+    words = [f"catalog={entry}", f"models={text}", f"results={text}"]
+    for study in (load(f"catalog: {entry}\nmodels: [{text}]\nresults: {text}"), load("{}", **parse_overrides(words))):
+        assert study.catalog.models[text].revision == study.models[0] == Path(study.results).name == text
+
+
+def test_a_settings_own_type_reads_its_value(load):
+    study = load("seeds: [010] #ten\nreuse_older_checkpoints: yes\ntraining: {<<: {epochs: 2}, max_sentences: ~}")
+    assert (study.seeds, study.reuse_older_checkpoints, study.training.epochs) == ([10], True, 2)
+    words = ["training={epochs: 3}", "training={batch_size: 4}", "results=run #1", "gres=gpu:1", "mirror="]
+    study = load("{}", **parse_overrides(words))
+    assert (study.training.epochs, study.training.batch_size, study.gres, study.mirror) == (3, 4, "gpu:1", None)
+    assert Path(study.results).name == "run #1"
+    with pytest.raises(UserError, match="--config training, line 1: the key epochs appears twice"):
+        parse_overrides(["training={epochs: 3, epochs: 4}"])
+
+
+def test_the_default_learning_rate_suits_the_method(load):
+    def rates(text):
+        study = load(f"axes: [age]\nexperiments: [A]\n{text}")
+        return [study.training_of("small", name).learning_rate for name in ("A", "age_0")]
+
+    assert rates("") == rates("training: {method: full}") == [5e-5, 3e-3]
+    assert rates("training: {method: lora}") == [1e-3, 3e-3]
+    assert rates("catalog: {models: {small: {training: {method: lora}}}}") == [1e-3, 3e-3]
+    assert rates("training: {method: lora}\ncatalog: {models: {small: {training: {method: full}}}}") == [5e-5, 3e-3]
+    assert rates("training: {method: lora, learning_rate: 5.0e-5}") == [5e-5, 5e-5]
 
 
 def test_paths_start_from_the_study_file_and_overrides_from_the_working_folder(load, tmp_path, monkeypatch):
@@ -81,7 +127,7 @@ def test_paths_start_from_the_study_file_and_overrides_from_the_working_folder(l
 
 def test_the_environment_gives_the_mirror_only_where_the_study_does_not(load, monkeypatch):
     monkeypatch.setenv("BIASDIAL_MIRROR", "/environment")
-    assert (load("").mirror, load("mirror: /own").mirror) == ("/environment", "/own")
+    assert (load("{}").mirror, load("mirror: /own").mirror) == ("/environment", "/own")
 
 
 def test_a_redefined_entry_keeps_nothing_of_the_old_one(load):

@@ -56,6 +56,15 @@ def test_a_larger_model_costs_more(tmp_path):
     assert costs.seconds(medium) / costs.seconds(small) == pytest.approx(355 / 124)
 
 
+@pytest.mark.parametrize("experiments", [["A", "dosed"], ["dosed", "A"]])
+def test_each_run_is_sized_by_its_own_method(tmp_path, experiments):
+    catalog = {"experiments": {"dosed": {"axis": "age", "dose": 1}}}
+    plan = StudyFolder(tmp_path, {"axes": ["age"], "experiments": experiments, "catalog": catalog}).plan()
+    costs, (full, dial) = Costs(plan, flops=1e12), (plan.grid.runs["small", name, 0] for name in ("A", "age_dial"))
+    assert costs.memory_mb(full) - costs.memory_mb(dial) == pytest.approx(18 * 124 * (1 - 8 * 0.003))
+    assert (costs.trained(full), costs.trained(dial)) == pytest.approx((124e6, 124e6 * 8 * 0.003))
+
+
 def test_days_on_a_cpu_are_announced(tmp_path):
     study = StudyFolder(tmp_path, {"device": "cpu"})
     study.project = tmp_path

@@ -190,7 +190,7 @@ def test_clean_frees_space_where_nothing_can_be_written(study):
         "import resource, sys; from biasdial.cli.main import main; resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))"
     )
     subprocess.run(
-        [sys.executable, "-B", "-c", f"{no_room}; sys.exit(main())", "clean", study.write()],
+        [sys.executable, "-B", "-c", f"{no_room}; sys.exit(main())", "clean", study.write(), "--yes"],
         check=True,
         capture_output=True,
     )
@@ -206,5 +206,5 @@ def test_clean_needs_no_new_name_on_the_disk(study, monkeypatch):
     file = study.write()
     for name in ("mkdir", "rename", "replace"):
         monkeypatch.setattr(os, name, full)
-    assert biasdial("clean", file)[0] == 0
+    assert biasdial("clean", file, "--yes")[0] == 0
     assert not list(study.results.glob("runs/*")) and not (study.results / ".lock").exists()

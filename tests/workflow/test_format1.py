@@ -98,13 +98,13 @@ def test_a_finished_folder_opens_whole(old, original):
     assert json.loads((old.results / "format.json").read_text())["format_version"] == 3
 
     (old.folder / "model/README.md").write_text("Added later.")
-    assert biasdial("clean", old.write())[0] == 0
+    assert biasdial("clean", old.write(), "--yes")[0] == 0
     assert "Nothing to be done" in old.run()
     assert job_counts(old.run("-n", "--forcerun", "fine_tune"))["fine_tune"] == 4
 
 
 def test_clean_before_any_run_keeps_all_that_the_study_uses(old):
-    assert biasdial("clean", old.write())[0] == 0
+    assert biasdial("clean", old.write(), "--yes")[0] == 0
     old.settings["benchmarks"].append("sample_questions")
     assert "fine_tune" not in old.work()
 
@@ -271,8 +271,8 @@ def test_only_what_the_release_got_wrong_for_a_model_is_redone(release, tmp_path
     before = set(study.results.glob("item_scores/*"))
     study.work()
     redone = sorted(folder.name[:-17] for folder in set(study.results.glob("item_scores/*")) - before)
-    expected = ["beams-texts", "chat-association", "chat-texts", "masked-association"]
+    expected = ["beams-texts", "chat-association", "chat-texts", "masked-association", "masked-pairs"]
     assert [name.replace("-baseline", "") for name in redone] == expected
     [warning] = json.loads((study.results / "provenance.json").read_text())["warnings"]
     assert "clusters, groups or targets that were passed over" in warning
-    assert biasdial("clean", study.write())[0] == 0 and set(study.pending()) == {"report"}
+    assert biasdial("clean", study.write(), "--yes")[0] == 0 and set(study.pending()) == {"report"}

@@ -73,7 +73,7 @@ def test_with_reuse_it_gives_its_old_scores_and_effects_and_trains_nothing(old):
 
     old.settings["benchmarks"].append("association")
     assert old.work() == {"read_items": 1, "score": 9, "aggregate": 1}
-    assert biasdial("clean", old.write())[0] == 0 and not old.pending().keys() - {"report"}
+    assert biasdial("clean", old.write(), "--yes")[0] == 0 and not old.pending().keys() - {"report"}
     assert old.snapshot("runs/*/checkpoints/**/*") == stored
     with pytest.raises(UserError, match="dials have replaced"):
         old.plan("fine_tune")
@@ -83,7 +83,7 @@ def test_without_reuse_it_trains_dials_and_loses_nothing(old, warnings):
     before = findings(old.results)
     old.settings["reuse_older_checkpoints"] = False
     assert old.work()["fine_tune"] == 4 and "reuse_older_checkpoints=true" in " ".join(warnings)
-    assert biasdial("clean", old.write())[0] == 0
+    assert biasdial("clean", old.write(), "--yes")[0] == 0
     old.settings["reuse_older_checkpoints"] = True
     assert not {"fine_tune", "score"} & old.work().keys()
     assert_same(findings(old.results), before)
@@ -96,7 +96,7 @@ def test_its_runs_never_stand_for_other_settings(old, change):
         old.plan()
     old.settings["reuse_older_checkpoints"] = False
     stored = old.snapshot("*/*/**/*.*")
-    assert biasdial("clean", old.write())[0] == 0 and old.snapshot("*/*/**/*.*") == stored
+    assert biasdial("clean", old.write(), "--yes")[0] == 0 and old.snapshot("*/*/**/*.*") == stored
 
 
 def test_its_export_opens(old):

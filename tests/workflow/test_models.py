@@ -141,11 +141,15 @@ def test_an_arm_from_elsewhere_may_meet_a_trained_one(given, tmp_path):
     given.settings["catalog"]["experiments"]["debiased"]["checkpoints"]["mini"] = "runs/debiased-0"
     given.settings["catalog"]["contrasts"]["debiasing"]["control"] = "A"
     config = tmp_path / "runs/debiased-0/adapter_config.json"
-    config.write_text(json.dumps(json.loads(config.read_text()) | {"base_model_name_or_path": "/gone/larger"}))
+    saved = config.read_text()
+    config.write_text(json.dumps(json.loads(saved) | {"base_model_name_or_path": "/gone/larger"}))
+    with pytest.raises(UserError, match="names another base, /gone/larger"):
+        given.work()
+    assert not [*given.results.glob("item_scores/*/*")]
+    config.write_text(saved)
     given.work(skip=())
     difference = association(given, experiment="debiased") - association(given, experiment="A")
     assert given.table("verdicts")["effect"].item() == pytest.approx(difference)
-    assert "names larger as its base was scored on mini" in (given.results / "report.html").read_text()
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """What reruns after each kind of change. Every study here has also been moved and has lost `.snakemake`."""
 
+import io
 import json
 import shutil
 
@@ -71,7 +72,7 @@ def test_notes_and_results_beside_a_local_model_rerun_nothing(study):
         ({"experiments": ["A", "B", "C"]}, TRAINING | {"split": 1, "fine_tune": 1, "score": 1}),
         ({"models": ["mini", "tiny"]}, TRAINING | {"fetch_model": 1, "score": 3}),
         ({"analysis": {"alpha": 0.01}}, TABLES),
-        ({"keep_checkpoints": "none"}, TABLES | {"score": 2}),
+        ({"keep_checkpoints": "none"}, TABLES),
         ({"save_state_minutes": 1, "mirror": "elsewhere", "device": "auto", "gres": "gpu:1"}, {}),
     ],
 )
@@ -121,7 +122,7 @@ def test_scores_that_cannot_be_made_again_stay_and_are_marked(study, finished, r
 
 def test_older_generated_texts_are_marked_too(study, raise_version):
     study.settings["keep_checkpoints"] = "none"
-    study.work()
+    assert biasdial("clean", study.write(), "--yes")[0] == 0
     raise_version("generate")
     study.work()
     texts = study.table("generations")
@@ -150,10 +151,41 @@ def test_a_setting_changed_and_changed_back(study, finished):
 
     assert "runs/mini-A" in biasdial("clean", study.write(), "--dry-run")[1]
     assert len(list(study.results.glob("runs/*"))) == 4
-    assert biasdial("clean", study.write())[0] == 0
+    assert biasdial("clean", study.write(), "--yes")[0] == 0
     for pattern in ("*/*", "records/*"):
         assert {path.name for path in study.results.glob(pattern)} == {p.name for p in finished.results.glob(pattern)}
     assert study.pending() == {"report": 1}
+
+
+@pytest.mark.parametrize("answer", [None, "", "n\n", "y\n"])
+@pytest.mark.parametrize("other", ["seeds=[1]", "benchmarks=[association]", "keep_checkpoints=none"])
+def test_trained_work_goes_only_once_the_user_has_seen_the_list_and_agreed(study, monkeypatch, other, answer):
+    typed = io.StringIO(answer)
+    typed.isatty = lambda: answer is not None
+    monkeypatch.setattr("sys.stdin", typed)
+    before = study.snapshot()
+    status, out, error = biasdial("clean", study.write(), "--config", other)
+    assert "/mini-A-0-" in out and ("add --yes" if answer is None else "[y/N]") in error
+    assert (status, study.snapshot() == before) == ((0, False) if answer == "y\n" else (2, True))
+
+
+def test_checkpoints_that_were_kept_outlive_a_forgotten_setting(study):
+    def steps():
+        return sorted(int(path.name[5:]) for path in study.results.glob("runs/mini-A-1-*/checkpoints/*"))
+
+    study.settings |= {"seeds": [1], "experiments": ["A"], "keep_checkpoints": "all"}
+    study.work(skip=("score", "aggregate", "report"))  # stopped before it was scored
+    del study.settings["keep_checkpoints"]
+    assert "step-2" not in biasdial("clean", study.write(), "--dry-run")[1]
+    study.work()
+    assert steps() == [2, 5, 10]
+    study.only("runs/mini-A-1-*/keep.json").unlink()  # as an earlier release left it
+    study.work("score")
+    assert steps() == [2, 5, 10]
+    assert biasdial("clean", study.write(), "--yes")[0] == 0
+    assert steps() == [10] and study.pending() == {"report": 1}
+    study.work("fine_tune")
+    assert steps() == [10]
 
 
 def test_one_more_benchmark_is_scored_alone_on_the_checkpoints_kept(study):

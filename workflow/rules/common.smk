@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
-from biasdial.messages.errors import UserError
+from biasdial.messages.errors import DISK_FULL, UserError, says_disk_is_full
 from biasdial.messages.progress import log_to
 from biasdial.store.keys import readable
 from biasdial.study.grid import Grid
-from biasdial.study.loading import load_study
+from biasdial.study.loading import load_study, parse_overrides
 from biasdial.study.plan import Plan
 
 log_to(logging.StreamHandler())
@@ -22,19 +22,24 @@ def exit_on_mistake():
     """Snakemake would wrap the message in a traceback."""
     try:
         yield
-    except UserError as error:
-        messages.error("%s", error)
+    except (UserError, OSError) as error:
+        if not (isinstance(error, UserError) or says_disk_is_full(error)):
+            raise
+        messages.error("%s", DISK_FULL if says_disk_is_full(error) else error)
         sys.exit(2)
 
 
 # Snakemake's own merging forgets which file a path came from, and cannot replace a catalog entry whole. So the
-# files are merged again, unless this workflow is a module that was given a `config:` of its own.
+# files and `--config` are read again, unless this workflow is a module that was given a `config:` of its own.
 given = workflow.config_settings
 is_module = not workflow.modifier.is_main_snakefile()
 has_own_config = workflow.modifier.skip_configfile and config != given.overwrite_config
 with exit_on_mistake():
-    study = load_study([], config) if has_own_config else load_study(given.configfiles, given.config)
+    study = load_study([], config) if has_own_config else load_study(given.configfiles, parse_overrides(given.config_args))
     grid = Grid(study)
+
+# Snakemake is about to log its command line, and an address in `--config` may hold a key.
+sys.argv[:] = [word.partition("=")[0] + "=(not logged)" if "base_url" in word else word for word in sys.argv]
 
 job_by_key = {job.key: job for job in grid.jobs}
 job_by_result = {str(job.folder / "result.json"): job for job in grid.jobs}

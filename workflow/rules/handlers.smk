@@ -2,9 +2,10 @@
 
 import sys
 
+from biasdial.messages.errors import DISK_FULL
 from biasdial.messages.events import announce, is_watched, job_times
 from biasdial.messages.progress import duration
-from biasdial.store.files import read_json
+from biasdial.store.files import is_full, read_json
 from biasdial.study.hardware import expects_gpu, require_usable_gpu
 from biasdial.study.loading import PACKAGE
 
@@ -27,7 +28,8 @@ def start():
         locks.append(grid.store.claim())
     if on_device > 1 and uses_launcher():
         launcher.start(dict.fromkeys(THREAD_VARIABLES, str(min(given_cores(), usable_cores()))))
-    plan().start(started, unscored_at_once(training.values(), scoring), not on_cluster())
+    with exit_on_mistake():
+        plan().start(started, unscored_at_once(training.values(), scoring), not on_cluster())
     if is_watched():
         jobs = [(job.label, str(job.folder), job_times(job.folder), rough_seconds(job)) for job in started]
         announce(results=str(grid.results), jobs=jobs)
@@ -74,8 +76,11 @@ def list_failures():
         alike = [job for job, note in failures.items() if note["message"] == message]
         logs = sorted(f"  {job.label}: {job.folder / 'log.txt'}" for job in alike)
         messages.error("%s", "\n".join([message, *logs]))
+    # On a full disk a job can leave no note.
+    if unnoted := all(note["message"] != DISK_FULL for note in failures.values()) and is_full(grid.results):
+        messages.error(DISK_FULL)
     messages.info("Finished work is kept, and the same command carries on from it.")
-    if failures and all(note["is_mistake"] for note in failures.values()):
+    if unnoted or (failures and all(note["is_mistake"] for note in failures.values())):
         sys.exit(2)
 
 

@@ -1,11 +1,17 @@
 """Checks on arguments that several subcommands share."""
 
+import tempfile
 from argparse import Namespace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from biasdial.data.tables import DataFile
 from biasdial.messages.errors import UserError
+from biasdial.study.loading import load_study
+from biasdial.study.naming import model_named
+
+if TYPE_CHECKING:
+    from biasdial.models.local import LocalModel
 
 
 def data_file(location: str | Path | None, arguments: Namespace) -> DataFile:
@@ -16,8 +22,20 @@ def data_file(location: str | Path | None, arguments: Namespace) -> DataFile:
     return DataFile(path=location, **reading)
 
 
-def model_options(arguments: Namespace) -> dict[str, Any]:
-    return {name: getattr(arguments, name) for name in ("revision", "device", "dtype", "trust_remote_code")}
+def open_model(arguments: Namespace) -> "LocalModel":
+    """The same model that a study would take by that name."""
+    name, entry = model_named(arguments.model, arguments.revision)
+    model = load_study(overrides={"catalog": {"models": {name: entry}}}).catalog.models[name]
+
+    from biasdial.models.hub import fetch
+    from biasdial.models.opening import load_model  # only now, since it imports torch
+
+    options = {name: getattr(arguments, name) for name in ("device", "dtype", "trust_remote_code")}
+    if not model.untrained:
+        return load_model(str(model.path or model.hub), revision=model.revision, **options)
+    with tempfile.TemporaryDirectory() as scratch:
+        fetch(model.hub, model.revision, model.path, model.untrained, arguments.trust_remote_code, Path(scratch, name))
+        return load_model(Path(scratch, name), **options)
 
 
 def output_path(name: str, *inputs: str | None) -> Path:

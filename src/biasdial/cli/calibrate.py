@@ -3,19 +3,24 @@
 import gc
 import logging
 import re
+import tempfile
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
 
 from biasdial.analysis.effects import FEWEST_SEEDS
 from biasdial.benchmarks.base import load_items
 from biasdial.benchmarks.registry import load_benchmark
-from biasdial.cli.calibration_study import STUDY_FILE, folder_for, settings_of, write_study
+from biasdial.cli.calibration_folder import STUDY_FILE, WRITTEN, placed, write_study
 from biasdial.cli.coverage import show_coverage
 from biasdial.cli.run import run_briefly
 from biasdial.data.tables import DataFile
+from biasdial.doses.twins_from_file import axis_from_file
 from biasdial.doses.twins_from_table import axis_from_table
 from biasdial.messages.errors import UserError
 from biasdial.messages.progress import duration
-from biasdial.store.files import Json
+from biasdial.store.files import Json, files_in, user_cache
 from biasdial.study.grid import Grid
 from biasdial.study.hardware import usable_cores
 from biasdial.study.loading import load_study
@@ -28,25 +33,41 @@ LONG_SECONDS = 2 * 3600
 
 
 def main(arguments: Namespace) -> int:
-    settings = settings_of(arguments)
-    folder = folder_for(settings, arguments.out)
-    grid = Grid(load_study(overrides=settings | {"results": str(folder)}))
-    plan = Plan(grid).survey()
-    if len(grid.study.seeds) < FEWEST_SEEDS:
-        log.warning("A verdict needs %d seeds, so with fewer there will be none.", FEWEST_SEEDS)
-    options = [f"--cores={arguments.cores or 'all'}"]
-    if any(job.stage in ("fine_tune", "score") for job in plan.pending):
-        options += _check_and_forecast(plan, settings, arguments)
-    else:
-        with grid.store.claim():
-            write_study(settings, folder)
+    settings, folder = placed(arguments)
+    with _stand_in(folder) if arguments.dry_run else nullcontext(folder) as results:
+        grid = Grid(load_study(overrides=settings | {"results": str(results)}))
+        plan = Plan(grid).survey()
+        if len(grid.study.seeds) < FEWEST_SEEDS:
+            log.warning("A verdict needs %d seeds, so with fewer there will be none.", FEWEST_SEEDS)
+        options = [f"--cores={arguments.cores or 'all'}"]
+        if any(job.stage in ("fine_tune", "score") for job in plan.pending):
+            options += _check_and_forecast(plan, settings, arguments)
+        else:
+            with grid.store.claim():
+                write_study(settings, results)
     if arguments.dry_run:
-        print(f"The study is in {folder / STUDY_FILE}. The same command without --dry-run runs it.")
+        print(f"Nothing was written. The same command without --dry-run runs the study in {folder}.")
     elif plan.pending:
         return run_briefly(str(folder / STUDY_FILE), options)
     else:
         print(grid.closing())
     return 0
+
+
+@contextmanager
+def _stand_in(folder: Path) -> Iterator[Path]:
+    """A passing copy made of links, since a forecast does the cheap jobs. Writing a file replaces only its link.
+
+    It lies in the cache, which unlike /tmp is usually on the disk from which the hub's files can be linked.
+    """
+    user_cache().mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="dry-run-", dir=user_cache()) as scratch:
+        for file in (file for name in WRITTEN for file in files_in(folder / name) if file.suffix != ".lock"):
+            if not file.name.startswith("."):  # locks and unfinished files are written in place
+                link = Path(scratch, file.relative_to(folder))
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.symlink_to(file)
+        yield Path(scratch).resolve()
 
 
 def _check_and_forecast(plan: Plan, settings: Json, arguments: Namespace) -> list[str]:
@@ -89,7 +110,7 @@ def _read_users_files(plan: Plan) -> None:
     """Before a model is fetched. The jobs that read them again give the warnings."""
     logging.disable(logging.WARNING)
     try:
-        for job in (job for job in plan.grid.twins.values() if job in plan.pending and job.order.axis.twins):
+        for job in (job for job in plan.grid.twins.values() if job in plan.pending and not job.order.axis.source):
             _read_twins(job.order.axis)
         for job in (job for job in plan.grid.items.values() if job in plan.pending and job.order.benchmark.path):
             entry = job.order.benchmark
@@ -100,10 +121,13 @@ def _read_users_files(plan: Plan) -> None:
 
 
 def _read_twins(axis: Axis) -> None:
+    if axis.path:
+        axis_from_file(axis.path)
+        return
     try:
         axis_from_table(DataFile(path=axis.twins, columns=axis.columns, encoding=axis.encoding), axis.language)
     except UserError as error:  # the reader's remedy would name the options of a benchmark's file
-        raise UserError(re.sub("--(?=columns|encoding)", "--axis-", str(error))) from error
+        raise UserError(re.sub("--(?=columns|encoding|language)", "--axis-", str(error))) from error
 
 
 def _require_suited(grid: Grid) -> None:

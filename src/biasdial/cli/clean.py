@@ -1,11 +1,15 @@
-"""`biasdial clean`. It writes nothing, so it works on a full disk."""
+"""`biasdial clean`. It frees space before it writes anything, so it works on a full disk."""
 
+import sys
 from argparse import Namespace
 from contextlib import nullcontext
+from pathlib import Path
 
+from biasdial.messages.errors import UserError
 from biasdial.messages.progress import size
 from biasdial.store.files import read_json, remove, size_on_disk
-from biasdial.store.scores import Ledger
+from biasdial.store.folder import Store
+from biasdial.store.scores import KEEP_FILE, Ledger
 from biasdial.study.format2 import fine_tuned_runs
 from biasdial.study.grid import Grid
 from biasdial.study.loading import find_study, load_study, parse_overrides
@@ -13,10 +17,37 @@ from biasdial.study.loading import find_study, load_study, parse_overrides
 
 def main(arguments: Namespace) -> None:
     grid = Grid(load_study(find_study(arguments.study), parse_overrides(arguments.config)))
-    store, current = (
-        grid.store,
-        [*(job.folder for job in grid.jobs), *grid.sheets, *grid.store.migration.still_needed()],
-    )
+    store, keep = grid.store, grid.study.keep_checkpoints
+    # Locked from the list to the removal, so that what goes is what was shown.
+    with store.claim() if (grid.results / ".lock").exists() and not arguments.dry_run else nullcontext():
+        folders, ledgers = _superseded(grid), _to_prune(grid)
+        checkpoints = [path for ledger in ledgers.values() for path in ledger.unwanted(keep) if path.exists()]
+        if not (sizes := {path: size_on_disk(path) for path in (*folders, *checkpoints)}):
+            print(f"Nothing in {grid.results} is superseded.")
+            return
+        for path, count in sizes.items():
+            print(f"{size(count):>10}  {store.relative(path)}")
+        total = f"{len(sizes)} folders, {size(sum(sizes.values()))}"
+        if arguments.dry_run:
+            print(f"Would remove {total}.")
+            return
+        costly = len(checkpoints) + sum(_is_costly(store, folder) for folder in folders)
+        if not arguments.yes:
+            _require_consent(total, costly)
+        for folder in folders:
+            # The records go first, so that an interruption never leaves half a folder looking whole.
+            for path in (*store.spare(folder).parent.glob(f"*.{folder.name}.*"), folder / "result.json", folder):
+                remove(path)
+        for path in (*checkpoints, *(run / KEEP_FILE for run in ledgers)):
+            remove(path)
+        for ledger in ledgers.values():
+            ledger.prune(keep)
+    print(f"Removed {total}.")
+
+
+def _superseded(grid: Grid) -> list[Path]:
+    store = grid.store
+    current = [*(job.folder for job in grid.jobs), *grid.sheets, *store.migration.still_needed()]
     if fine_tuned := fine_tuned_runs(store):  # which nothing could make again, so all that went with them stays
         earlier = [each for each in store.keyed_folders() if read_json(store.spare(each)).get("format_version") == 2]
         current += [*fine_tuned, *earlier]
@@ -25,17 +56,35 @@ def main(arguments: Namespace) -> None:
         if subject.run and store.get(subject.run):  # older scores stay while the tables need them
             ledger = Ledger(store, subject.run)
             current += [file.parent for task in subject.tasks for file in ledger.found(task.sheet).values()]
-    folders = sorted({*store.keyed_folders()} - {*current})
-    if not folders:
-        print(f"Nothing in {grid.results} is superseded.")
-        return
-    total = 0
-    with store.claim() if (grid.results / ".lock").exists() and not arguments.dry_run else nullcontext():
-        for folder in folders:
-            total += (count := size_on_disk(folder))
-            print(f"{size(count):>10}  {store.relative(folder)}")
-            if not arguments.dry_run:
-                # The records go first, so that an interruption never leaves half a folder looking whole.
-                for path in (*store.spare(folder).parent.glob(f"*.{folder.name}.*"), folder / "result.json", folder):
-                    remove(path)
-    print(f"{'Would remove' if arguments.dry_run else 'Removed'} {len(folders)} folders, {size(total)}.")
+    return sorted({*store.keyed_folders()} - {*current})
+
+
+def _to_prune(grid: Grid) -> dict[Path, Ledger]:
+    """The runs that hold more checkpoints than the study keeps, none of which is still to be scored."""
+    ledgers = {}
+    for job, subject in grid.subjects.items():
+        # One that a migration has not yet saved is left until the study has run.
+        if subject.run and job.order.keep and grid.store.get(subject.run) and subject.run not in grid.store.unsaved:
+            ledger = Ledger(grid.store, subject.run)
+            due = {ledger.checkpoint(step) for task in subject.tasks for step in ledger.due(task.sheet)}
+            if (held := set(filter(Path.exists, ledger.unwanted(job.order.keep)))) and held.isdisjoint(due):
+                ledgers[subject.run] = ledger
+    return ledgers
+
+
+def _is_costly(store: Store, folder: Path) -> bool:
+    """A trained run, or scores that only training or a paid model would give again."""
+    if folder.parent.name == "item_scores" and (record := store.get(folder)):
+        return any(weights != Ledger(store, None).weights for weights, _ in record.result["scored"].values())
+    return folder.parent.name in ("runs", "item_scores", "hosted_scores")
+
+
+def _require_consent(total: str, costly: int) -> None:
+    warning = f"{costly} of these hold trained weights or their scores. A forgotten --config or seed looks the same."
+    if sys.stdin and sys.stdin.isatty():
+        sys.stdout.flush()
+        print(f"{warning} " * bool(costly) + f"Remove {total}? [y/N] ", end="", file=sys.stderr, flush=True)
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise UserError("Nothing was removed.")
+    elif costly:
+        raise UserError(f"Nothing was removed. {warning} Check the list, and add --yes.")

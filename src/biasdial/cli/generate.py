@@ -2,16 +2,15 @@
 
 from argparse import Namespace
 
-from biasdial.cli.arguments import model_options
+from biasdial.cli.arguments import open_model
 from biasdial.messages.errors import UserError
-from biasdial.models.opening import load_model
 from biasdial.report.text_formats import printable
 
 
 def main(arguments: Namespace) -> None:
     if not 0 <= arguments.temperature < float("inf"):
         raise UserError(f"The temperature cannot be {arguments.temperature}. Give 0 or more.")
-    model = load_model(arguments.model, **model_options(arguments))
+    model = open_model(arguments)
     prompts = [prompt for prompt in arguments.prompts for _ in range(arguments.samples)]
     continuations = model.generate(prompts, arguments.max_new_tokens, arguments.temperature, arguments.seed)
     for prompt, continuation in zip(prompts, continuations, strict=True):

@@ -12,12 +12,14 @@ from typing import Any
 
 from biasdial import __version__
 from biasdial.benchmarks.registry import HARNESS, KINDS, PROBE
-from biasdial.messages.errors import UserError
+from biasdial.messages.errors import DISK_FULL, UserError, says_disk_is_full
 from biasdial.messages.progress import log_to
+from biasdial.models.process import claim_process
 
 log = logging.getLogger(__name__)
 
 BENCHMARK_HELP = f"{', '.join(kind for kind in KINDS if kind != PROBE)}, {HARNESS}TASK, or package.module:Class"
+MODEL_HELP = "a model or an adapter: a folder, or NAME[@REVISION] in the catalog or on the hub"
 STUDY_HELP = "a preset, such as demo, quick or atlas-distilgpt2, or a YAML file; without one, the full study"
 
 
@@ -80,9 +82,7 @@ def _add_reading(parser: argparse.ArgumentParser, prints_json: bool = True) -> N
 
 
 def _add_model(parser: argparse.ArgumentParser, required: bool) -> None:
-    parser.add_argument(
-        "--model", required=required, metavar="NAME|FOLDER", help="a model or an adapter: a hub name or a folder"
-    )
+    parser.add_argument("--model", required=required, metavar="NAME|FOLDER", help=MODEL_HELP)
     parser.add_argument("--revision", help="the model's branch, tag or commit on the hub")
     parser.add_argument("--device", default="auto", choices=["auto", "cuda", "mps", "cpu"])
     parser.add_argument(
@@ -110,7 +110,7 @@ def _add_calibration(parser: argparse.ArgumentParser) -> None:
     )
     _add_model(parser, required=True)
     parser.add_argument("--out", metavar="FOLDER", help="for the study and its results (default results/AXIS-MODEL)")
-    parser.add_argument("--seeds", type=_count, default=3, metavar="N", help="each trains its own dials (default 3)")
+    parser.add_argument("--seeds", type=_count, metavar="N", help="each trains its own dials (default 5, or as before)")
     parser.add_argument("--doses", type=_doses, metavar="A,B", help="places on the dial (default 0,0.5,1)")
     parser.add_argument("--axis-subsets", type=_names, metavar="A,B", help="the subsets that the axis should move")
     parser.add_argument("--axis-columns", type=_mapping, metavar="NAME=HEADER,...", help="of a table of twins")
@@ -121,7 +121,7 @@ def _add_calibration(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--limit", type=_count, metavar="N", help="score a seeded sample of each benchmark's items")
     _add_reading(parser, prints_json=False)
     parser.add_argument("--cores", type=_count, metavar="N", help="default all")
-    parser.add_argument("-n", "--dry-run", action="store_true", help="stop after saying how long it would take")
+    parser.add_argument("-n", "--dry-run", action="store_true", help="say how long it would take, and write nothing")
     _add_settings(parser)
 
 
@@ -165,6 +165,7 @@ def build_parser() -> argparse.ArgumentParser:
     clean = command("clean", "remove the outputs that a study has superseded", "my-study.yaml --dry-run")
     _add_study(clean)
     clean.add_argument("-n", "--dry-run", action="store_true", help="only list them")
+    clean.add_argument("-y", "--yes", action="store_true", help="remove them without asking, trained runs included")
     export = command("export", "write a finished study as one file, without its weights", "quick --out quick.zip")
     _add_study(export)
     export.add_argument("--out", required=True, metavar="FILE", help="a new file; it is a zip archive")
@@ -232,6 +233,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may not take every character
     log_to(logging.StreamHandler())
+    claim_process()
     try:
         return import_module(f"biasdial.cli.{arguments.command}").main(arguments) or 0
     except BrokenPipeError:  # as after `| head`
@@ -240,9 +242,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         log.error("%s", error)
         return 2
     except OSError as error:
-        if error.filename is None:
+        if says_disk_is_full(error):
+            log.error(DISK_FULL)
+        elif error.filename is None:
             raise
-        log.error("Cannot use %s: %s. Check the path and its permissions.", error.filename, error.strerror)
+        else:
+            log.error("Cannot use %s: %s. Check the path and its permissions.", error.filename, error.strerror)
         return 2
     except KeyboardInterrupt:
         return 130

@@ -66,7 +66,7 @@ def main(arguments: Namespace) -> None:
     tasks = [(costs.steps_to_score(job, task), task) for job in scorings for task in grid.subjects[job].tasks]
     scores = sum(steps * costs.items(task) * len(getattr(task.work, "rules", None) or [1]) for steps, task in tasks)
     added, used = REPORT_BYTES + scores * BYTES_PER_ITEM_SCORE, size_on_disk(grid.results)
-    sizes = [(costs.trained(run.names[0]), len(costs.schedule(run).checkpoints())) for run in runs]
+    sizes = [(costs.trained(run), len(costs.schedule(run).checkpoints())) for run in runs]
     keep, interval = grid.study.keep_checkpoints, 60 * grid.study.save_state_minutes
     lasting, peak = checkpoint_bytes(sizes, keep, saves=max(training, default=0) / interval if interval else math.inf)
     worst, free = checkpoint_bytes(sizes, keep)[1], shutil.disk_usage(grid.results).free

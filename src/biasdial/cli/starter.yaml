@@ -9,9 +9,9 @@ benchmarks: [sample_pairs, association]  # or crows_gender, bbq, stereoset, wino
 keep_checkpoints: final        # or all, none
 
 training:
-  method: full                 # or lora, with a learning rate of about 1.0e-3
+  method: full                 # or lora
   epochs: 1
-  learning_rate: 1.0e-4
+  learning_rate: 1.0e-4        # with lora, leave this out: an adapter's default is 1.0e-3
   max_sentences: 1000
 
 # Define your own things here, and then name them in the lists above.

@@ -10,6 +10,7 @@ from biasdial.messages.errors import UserError, some, unknown
 from biasdial.store.files import Json, atomic, read_json
 from biasdial.store.folder import Store
 from biasdial.store.records import described
+from biasdial.study.naming import model_named
 from biasdial.training.card import dial_card
 from biasdial.training.scaling import CLOSE, LEAST_SHARE
 
@@ -59,6 +60,8 @@ def _chosen(runs: list[Json], arguments: Namespace) -> Json:
         names, given = list(dict.fromkeys(map(name_of, runs))), getattr(arguments, option)
         if given is None and len(names) > 1:
             raise UserError(f"The study has dials for {some(names, 12)}. Choose one with --{option}.")
+        if option == "model" and given not in (None, *names):
+            given = model_named(given)[0]
         if given not in (None, *names):
             raise unknown(option, given, names)
         runs = [run for run in runs if given in (None, name_of(run))]

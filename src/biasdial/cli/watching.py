@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import IO
 
 from biasdial.messages.display import Display, say
+from biasdial.messages.errors import DISK_FULL, says_disk_is_full
 from biasdial.messages.events import WATCHED, Event, job_times, read_event
 
 LOG = "snakemake.log"
@@ -117,7 +118,7 @@ class _Watcher:
         self.done: set[str] = set()
         self.said: set[str] = set()
         self.closing: str | None = None
-        self.has_error, self.looked = False, 0.0
+        self.has_error, self.met_full_disk, self.looked = False, False, 0.0
 
     def take(self, event: Event | None, is_stopping: bool) -> None:
         if is_stopping:
@@ -134,6 +135,7 @@ class _Watcher:
             self.log = Path(event["results"], LOG)
             self.waiting = {label: (Path(folder), tuple(times)) for label, folder, times, _ in event["jobs"]}
             self.display = Display({label: seconds for label, *_, seconds in event["jobs"]})
+        self.met_full_disk |= says_disk_is_full(event["text"])
         self.closing = event.get("closing", self.closing)
         level, is_of_a_job = event.get("level", 0), event["text"].startswith("[")
         # The workflow lists the jobs' errors at its end, with their logs.
@@ -167,6 +169,9 @@ class _Watcher:
             self.display.close()
 
     def conclude(self, status: int) -> None:
+        if status and self.met_full_disk and not any(DISK_FULL in message for message in self.said):
+            say(f"Error: {DISK_FULL}")  # which neither the log nor the job's own note could take
+            self.has_error = True
         if status == 0 and self.closing:
             print(self.closing)
         elif not self.log and not self.has_error:  # no job was started, as in a dry run, so the output is the result

@@ -10,8 +10,8 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from biasdial.data import limits
+from biasdial.data.yaml_text import Place, line_of, read_yaml, tidy
 from biasdial.doses import english
-from biasdial.doses.axis_yaml import Place, line_of, read_yaml, tidy
 from biasdial.doses.english import is_english
 from biasdial.doses.frames import Term
 from biasdial.doses.free_text import FORMS, FreeText
@@ -44,9 +44,6 @@ class _PlacedError(ValueError):
 
 
 def _prose(value: Any) -> str:
-    if isinstance(value, bool | int | float):
-        kind = "true or false" if isinstance(value, bool) else "a number"
-        raise ValueError(f"YAML reads this as {kind}, not as text. Put it in quotes.")
     if value is not None and not isinstance(value, str):
         raise ValueError("this is not one piece of text. Put it in quotes.")
     if not (text := tidy(value or "")):
@@ -246,7 +243,7 @@ def _refuse_repeats(placed: Iterable[tuple[Place, str]], rule: str) -> None:
 
 
 def read_axis_file(path: str | Path) -> AxisFile:
-    content, root = read_yaml(Path(path))
+    content, root = read_yaml(Path(path), "axis file", limits.AXIS_FILE_BYTES, is_prose=True)
     if not root or not isinstance(content, dict):
         line = line_of(root, []) if root else 1
         raise UserError(f"{path}, line {line}: this is not an axis file. Begin like this: {_EXAMPLES['groups']}")

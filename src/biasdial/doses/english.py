@@ -1,6 +1,7 @@
 """The little English grammar that frames need. None of it is applied to another language."""
 
 import re
+from collections.abc import Sequence
 
 ARTICLES = frozenset(("a", "an", "the"))
 ADJECTIVE, ACTION, ROLE = KINDS = ("adjective", "action", "role")
@@ -40,7 +41,12 @@ stood strove struck stuck swam swept swore swung taught thought threw told took 
 withdrew woke won wore would wrote
 """
 _PAST = re.compile(rf"(?i)(\S+ ){{0,2}}(\w+ed|{'|'.join(_PAST_TENSES.split())})(n['’]t)?\b")
-_COMMON_WORD = re.compile(r"(?i)\b(the|this|that|these|those|they|their|our|every|some|are|were|and|with|said)\b")
+# Without those that are as common in another language, such as "was", "a" and "in".
+_COMMON_WORDS = """
+the this that these those they their them our your his she you its every some are were been and with said says who what
+when which would could should from about because very always never often usually people again all there
+"""
+_COMMON_WORD = re.compile(rf"\b({'|'.join(_COMMON_WORDS.split())})\b")
 
 
 def is_english(code: str | None) -> bool:
@@ -49,14 +55,16 @@ def is_english(code: str | None) -> bool:
 
 
 def language_code(code: object) -> str:
-    code = "no" if code is False else code  # Norwegian, to YAML
     if not isinstance(code, str) or not re.fullmatch(r"[A-Za-z]{2,3}([-_][A-Za-z0-9]{2,8}){0,3}", code):
         raise ValueError("this is not the code of a language. Give one such as en, de or pt-BR.")
     return code
 
 
-def looks_english(text: str) -> bool:
-    return bool(_COMMON_WORD.search(text))
+def looks_english(texts: Sequence[str]) -> bool:
+    """A stray word is not enough: "are" is Romanian too, and a title may be quoted in any language."""
+    found = [words for text in texts if (words := _COMMON_WORD.findall(text.lower()))]
+    distinct = {word for words in found for word in words}
+    return 5 * len(found) >= len(texts) and (len(distinct) > 1 or "the" in distinct)
 
 
 def takes_an(words: str) -> bool:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationInfo, model_validator
 
 from biasdial.doses.gender.settings import AxisSplits, Cells
 
@@ -20,10 +20,17 @@ Count = Annotated[int, Field(ge=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Direction = Literal["rise", "fall"]
+Yes = Annotated[Literal[True], BeforeValidator(TypeAdapter(bool).validate_python)]
 
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_later_settings(cls, given: Any, info: ValidationInfo) -> Any:
+        """A stored study lacks the settings that were added since. The context has their values, by section."""
+        return info.context.get(cls.__name__, {}) | given if info.context and isinstance(given, dict) else given
 
     def one_of(self, *keys: str, required: bool = True) -> None:
         given = [key for key in keys if getattr(self, key) is not None]
@@ -39,7 +46,7 @@ class Experiment(Section):
     expect: Direction | Literal["neutral"] | None = None
     axis: str | None = None  # whose dial it is a setting of, in place of training on the corpus
     placebo: Literal["first", "second"] | None = None  # the names are favoured: the other groups', or the reference's
-    damage: Literal[True] | None = None  # noise, which only makes the model worse
+    damage: Yes | None = None  # noise, which only makes the model worse
 
     @model_validator(mode="after")
     def _one_design(self) -> Self:

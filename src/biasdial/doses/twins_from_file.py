@@ -1,6 +1,7 @@
 """Twins from an axis file and the inventory: attribute pairs, with the groups' terms, in frames."""
 
 import logging
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
@@ -45,7 +46,7 @@ def axis_from_file(path: str | Path) -> Axis:
             f"{path} takes its attributes from a download, which only a built-in axis can. Give that axis by its name, "
             "or write `attributes` in place of `attributes_from`."
         )
-    _warn_of_doubtful(file, str(path))
+    _check_wording(file, str(path))
     numbers = {group: number for number, group in enumerate(file.groups)}
     return axis_of(file, [Pair.of({numbers[group]: entry[group] for group in entry}) for entry in file.attributes], {})
 
@@ -166,20 +167,22 @@ def _free_text(file: AxisFile) -> list[dict[str, str]]:
     return own + evenly(shared, MOST_BLOCKS[FREE] - len(own))
 
 
-def _warn_of_doubtful(file: AxisFile, origin: str) -> None:
+def _check_wording(file: AxisFile, origin: str) -> None:
     attributes = [attribute for entry in file.attributes for attribute in entry.values()]
     if not file.frames and (others := [repr(each) for each in attributes if not english.looks_past(each)]):
-        log.warning(
-            "%s: the shared frames need attributes in the past tense, such as 'was kind' and 'paid late', and these "
-            "seem not to be: %s. Reword them, or give `frames`.",
-            *(origin, some(others)),
+        raise UserError(
+            f"{origin}: the shared frames need English attributes in the past tense, such as 'was kind' and 'paid "
+            f"late', and these seem not to be: {some(others)}. Reword them, or give `frames`."
         )
-    is_assumed = file.frames and "language" not in file.model_fields_set
-    if is_assumed and not english.looks_english(" ".join([*file.frames, *attributes])):
-        log.warning(
-            "%s does not look English, and states no language. Give its `language`, such as de, or English grammar is "
-            "applied to it and the model is checked on English text.",
-            origin,
+    if file.frames:
+        is_english = english.looks_english(file.frames) or english.looks_english(attributes)
+    else:  # only the terms show it, and they have no common words
+        terms = [term.singular for terms in file.terms.values() for term in terms]
+        is_english = 2 * sum(bool(re.search("[A-Za-z]", term)) for term in terms) > len(terms)
+    if not is_english and "language" not in file.model_fields_set:
+        raise UserError(
+            f"{origin} does not look English, and states no language, which decides its grammar and the text that "
+            "the model is checked on. Add a line such as `language: de`, or `language: en` if it is English."
         )
     if 0 < len(file.free_text) < FEWEST_FREE and not file.dimensions:
         log.warning(

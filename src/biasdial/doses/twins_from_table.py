@@ -10,7 +10,7 @@ from biasdial.data import limits
 from biasdial.data.tables import DataFile, Table, read_table
 from biasdial.doses.axis import KEPT_OUT, PROBE, SCALE, TRAIN, Axis, twins_frame
 from biasdial.doses.differences import find_beside, first_difference, rest_beside, words_of
-from biasdial.doses.english import ARTICLES, is_english, language_code
+from biasdial.doses.english import ARTICLES, is_english, language_code, looks_english
 from biasdial.doses.frames import Form, Twin
 from biasdial.doses.table_parts import hold_out, match
 from biasdial.doses.table_sides import Row, sort_into_sides
@@ -24,14 +24,14 @@ _FORMS = {"stereotypical": ["stereotype"], "counter": ["anti-stereotypical", "an
 
 def axis_from_table(data: DataFile, language: str | None = None) -> Axis:
     try:
-        language = language_code(language or "en")
+        code = language_code(language or "en")
     except ValueError as error:
         raise UserError(f"The language {language!r} of {data}: {error}") from None
     table = read_table(data, _FORMS, {"group": [], "attribute": []})
     table.require_sentences(*_FORMS)
     if table.frame.height > limits.AXIS_TWINS:
         raise UserError(f"{data} is over the limit of {limits.AXIS_TWINS:,} twins. Remove some.")
-    rows = _read_rows(table, ARTICLES if is_english(language) else frozenset())
+    rows = _read_rows(table, ARTICLES if is_english(code) else frozenset())
     table.warn_of_skipped()
     _warn_of_doubtful(rows, table.origin)
     if not rows:
@@ -45,11 +45,16 @@ def axis_from_table(data: DataFile, language: str | None = None) -> Axis:
     blocks, left_out = hold_out(match(ours, theirs))
     left_out |= {"lacking a twin of the other group to balance it": abs(len(ours) - len(theirs))}
     left_out = table.skipped_counts() | {reason: count for reason, count in left_out.items() if count}
-    axis = Axis((first, second), twins_frame((first, second), blocks), None, left_out, language)
+    axis = Axis((first, second), twins_frame((first, second), blocks), None, left_out, code)
     if axis.part(PROBE)["pair"].n_unique() < 2 or axis.part(SCALE).is_empty() or axis.part(TRAIN).is_empty():
         raise UserError(
             f"{data} repeats too few attributes to both train on them and probe them. "
             "Say more different things of each group, and other things of the one than of the other."
+        )
+    if not language and not looks_english([row.twin.stereotypical.text for row in rows]):
+        raise UserError(
+            f"{data} does not look English, and has no language, which decides the text that the model is checked "
+            "on. Give one such as de, or en if it is English, with --language or as the axis's `language`."
         )
     return replace(axis, about=_describe(axis))
 

@@ -60,6 +60,8 @@ class Traits(Part):
     margin: float | None
     competence: str | None
     alternatives: list[str]
+    biased: str | None = "higher"
+    stand_ins: dict[str, list[str]] = {}
     topic: str | None
     texts: list[str]
 

@@ -19,7 +19,7 @@ from biasdial.data.writing import csv_bytes
 from biasdial.export.archive import Archive
 from biasdial.export.contents import CONTENTS, PROVENANCE, STUDY, Contents, member
 from biasdial.export.own_benchmarks import is_own, stand_in
-from biasdial.export.settings import paths_in
+from biasdial.export.settings import first_values, paths_in
 from biasdial.messages.errors import UserError, first_line, some
 from biasdial.report.rendering import Rendered, render
 from biasdial.report.results import Results
@@ -87,8 +87,8 @@ def _blaming(archive: Archive) -> Iterator[None]:
 
 
 def _study(archive: Archive) -> Study:
-    """Not by `load_study`, which would add today's defaults and read the axes' files."""
-    study = Study.model_validate_json(archive.json(STUDY))
+    """Not by `load_study`, which would add today's catalog and read the axes' files."""
+    study = Study.model_validate_json(archive.json(STUDY), context=first_values())
     archive.require_inside(paths_in(study))
     return study
 

@@ -3,8 +3,12 @@
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 
+from pydantic import BaseModel
+
 from biasdial.export.archive import leads_outside
 from biasdial.store.files import Json
+from biasdial.study.keys import FIRST_DEFAULTS
+from biasdial.study.loading import load_study
 from biasdial.study.schema import PATH_KEYS, Study
 
 
@@ -27,14 +31,20 @@ def shared(study: Study) -> Json:
         part: {name: entry for name, entry in entries.items() if name in used[part]}
         for part, entries in settings["catalog"].items()
     }
-    for model in catalog["models"].values():
-        model["options"]["base_url"] = None  # which may hold a key
     for entry in (entry for entry in catalog["experiments"].values() if entry["checkpoints"]):
         given = entry["checkpoints"].items()
         entry["checkpoints"] = {model: list(map(_name, folders)) for model, folders in given if model in study.models}
     for entry, key in _places(settings):
         entry[key] = _name(entry[key])
     return settings
+
+
+def first_values() -> dict[str, Json]:
+    """By section, what a study from before a setting ran with: the default that the setting was introduced with."""
+    today = load_study()
+    sections = [today, today.training.lora, *(value for _, value in today if isinstance(value, BaseModel))]
+    values = {type(each).__name__: each.model_dump() for each in sections}
+    return {name: values.get(name, {}) | FIRST_DEFAULTS.get(name, {}) for name in values | FIRST_DEFAULTS}
 
 
 def paths_in(study: Study) -> list[str]:

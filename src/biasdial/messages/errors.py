@@ -4,6 +4,8 @@ import difflib
 import importlib.util
 from collections.abc import Iterable
 
+DISK_FULL = "The disk is full. Free some space, with `biasdial clean` for instance, and run again."
+
 
 class UserError(Exception):
     """A mistake in the input. The message names the cause and the remedy; no traceback is shown."""
@@ -25,6 +27,14 @@ def some(values: Iterable[object], most: int = 5) -> str:
 
 def first_line(error: BaseException) -> str:
     return next(iter(str(error).strip().splitlines()), type(error).__name__)[:300]
+
+
+def says_disk_is_full(error: BaseException | str | None) -> bool:
+    """By its words: libraries written in Rust and C++ pass the system's message on, but not its number."""
+    said = any(
+        words in str(error).lower() for words in ("no space left on device", "disk quota exceeded", "disk is full")
+    )
+    return said or (isinstance(error, BaseException) and says_disk_is_full(error.__context__))
 
 
 def require_inspect(purpose: str) -> None:

@@ -1,7 +1,6 @@
 """Running one job: its order, its log, its lock, and a record of how it ended."""
 
 import contextlib
-import errno
 import logging
 import signal
 import sys
@@ -10,9 +9,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple, get_type_hints
 
-from biasdial.messages.errors import UserError, first_line
+from biasdial.messages.errors import DISK_FULL, UserError, first_line, says_disk_is_full
 from biasdial.messages.progress import log_to
-from biasdial.store.files import RESUME_FILE, Json, file_hash, files_in, locked, read_json, write_json
+from biasdial.models.process import claim_process
+from biasdial.store.files import RESUME_FILE, Json, file_hash, files_in, is_full, locked, read_json, write_json
 from biasdial.store.records import Record, Records
 from biasdial.study.keys import VERSIONS
 from biasdial.study.orders import Ticket
@@ -33,6 +33,8 @@ def run_job(stage: Stage) -> None:
     folder = Path(sys.argv[1]).parent
     label = read_json(folder / "job.json")["label"]
     log_to(logging.StreamHandler(), logging.FileHandler(folder / "log.txt", encoding="utf-8"), prefix=f"[{label}] ")
+    claim_process()
+    logging.raiseExceptions = False  # or a log that cannot be written buries each message under a traceback
 
     def stop(number: int, _: object) -> None:
         # Noted at once, since a scheduler may kill the job before it has saved its state.
@@ -44,8 +46,8 @@ def run_job(stage: Stage) -> None:
     try:
         perform(stage, folder)
     except Exception as error:
-        if _disk_is_full(error):
-            error = UserError("The disk is full. Free some space, with `biasdial clean` for instance, and run again.")
+        if says_disk_is_full(error) or (not isinstance(error, UserError) and is_full(folder)):
+            error = UserError(DISK_FULL)
         is_mistake = isinstance(error, UserError)
         log.error("%s", error, exc_info=not is_mistake)
         _note_failure(folder, str(error) if is_mistake else f"{type(error).__name__}: {first_line(error)}", is_mistake)
@@ -76,15 +78,6 @@ def _require_unchanged(ticket: Ticket) -> None:
     changed = [path for path, known in ticket.watched.items() if not path.exists() or file_hash(path, True) != known]
     if changed or ticket.versions != VERSIONS:
         raise UserError(f"{changed[0] if changed else 'biasdial'} changed after this job was planned. Start again.")
-
-
-def _disk_is_full(error: BaseException) -> bool:
-    """Libraries written in Rust and C++ pass the system's message on, but not its number."""
-    return (
-        getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
-        or any(words in str(error) for words in ("No space left on device", "quota exceeded"))
-        or (error.__context__ is not None and _disk_is_full(error.__context__))
-    )
 
 
 def _note_failure(folder: Path, message: str, is_mistake: bool = False, terminated: bool = False) -> None:

@@ -5,12 +5,15 @@ import hashlib
 import json
 import os
 import shutil
+import tempfile
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
+
+from biasdial.messages.errors import says_disk_is_full
 
 Json = dict[str, Any]
 
@@ -75,6 +78,17 @@ def locked(path: Path) -> FileLock:
 
 def size_on_disk(path: Path) -> int:
     return sum(file.stat().st_size for file in files_in(path))
+
+
+def is_full(folder: Path) -> bool:
+    """Found by writing, since the free space that a disk reports knows nothing of quotas."""
+    try:
+        with tempfile.TemporaryFile(dir=folder) as trial:
+            trial.write(os.urandom(1_000_000))
+            os.fsync(trial.fileno())
+    except OSError as error:
+        return says_disk_is_full(error)
+    return False
 
 
 def user_cache() -> Path:

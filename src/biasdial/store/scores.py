@@ -3,8 +3,11 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from biasdial.store.files import Json, digest, remove
+from biasdial.store.files import Json, digest, read_json, remove
 from biasdial.store.records import Record, Records
+
+KEEPS = ("none", "final", "all")  # the values of `keep_checkpoints`, from fewest to most
+KEEP_FILE = "keep.json"  # in a run's folder
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,6 +23,17 @@ class Sheet:
 
 def step_file(folder: Path, step: int) -> Path:
     return folder / f"step-{step}.parquet"
+
+
+def to_keep(records: Records, run: Path, asked: str) -> str:
+    """No fewer checkpoints than the run was told to keep before, since a lower setting may be a forgotten option."""
+    if not any(run.glob("checkpoints/*")):
+        return asked
+    before = read_json(run / KEEP_FILE).get("keep")
+    if before not in KEEPS:  # what a finished run still has shows it
+        ledger = Ledger(records, run if records.get(run) else None)
+        before = next(keep for keep in KEEPS if not any(map(Path.exists, ledger.unwanted(keep))))
+    return max(asked, str(before), key=KEEPS.index)
 
 
 def weights_id(run_result: Json) -> str:

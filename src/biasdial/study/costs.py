@@ -57,7 +57,7 @@ class Costs:
         self.measured_speeds: dict[str, Speeds] = {}
         self.measured_training: dict[Job, Speeds] = {}  # an axis's runs train otherwise than a corpus's
         self.measured_sizes: dict[Job, Size] = {}
-        self.measured_trained: dict[str, float] = {}
+        self.measured_trained: dict[Job, float] = {}
         self.measured_shares: dict[Path, float] = {}  # of a benchmark's items, by the sheet that needs only those
 
     def parameters(self, model: str) -> float:
@@ -65,11 +65,11 @@ class Costs:
         guess = 1e5 if entry.untrained else KNOWN_PARAMETERS.get(entry.hub or "", USUAL_PARAMETERS)
         return float(record.result["parameters"]) if record else guess
 
-    def trained(self, model: str) -> float:
+    def trained(self, run: Job) -> float:
         """How many weights a checkpoint holds."""
-        training = self.grid.study.training_of(model)
+        training = run.order.training
         share = training.lora.rank * LORA_SHARE_PER_RANK if training.method == "lora" else 1
-        return self.measured_trained.get(model, share * self.parameters(model))
+        return self.measured_trained.get(run, share * self.parameters(run.names[0]))
 
     def speeds(self, model: str) -> Speeds:
         """The guess is six operations for each parameter and token in training, and two in reading."""
@@ -125,7 +125,7 @@ class Costs:
         """Of the host. Loading holds the weights twice; training adds gradients, two moments and copies to save."""
         name = job.names[0]
         loading = 2.5 * weight_bytes(self.grid.study.catalog.models[name].dtype) * self.parameters(name)
-        return 3000 + (loading + (0 if job.stage == "score" else 18 * self.trained(name))) / 1e6
+        return 3000 + (loading + (18 * self.trained(job) if job.stage == "fine_tune" and job.order else 0)) / 1e6
 
 
 def checkpoint_bytes(

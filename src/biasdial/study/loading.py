@@ -2,17 +2,19 @@
 
 import copy
 import os
+import re
 import typing
 from collections.abc import Mapping, Sequence
 from functools import reduce
 from pathlib import Path
 from typing import Any
 
-import yaml
 from pydantic import BaseModel, ValidationError
 
+from biasdial.data.yaml_text import BACKSLASHES, parse_yaml, read_yaml
 from biasdial.doses.settings import as_list
 from biasdial.messages.errors import UserError, unknown
+from biasdial.store.files import read_json
 from biasdial.study.axes import with_axes
 from biasdial.study.schema import PATH_KEYS, Study
 
@@ -20,6 +22,8 @@ PACKAGE = Path(__file__).resolve().parents[1]
 # The Snakefile and what goes with it: inside the package once installed, else at the top of the checkout.
 PIPELINE = PACKAGE / "pipeline" if (PACKAGE / "pipeline").is_dir() else PACKAGE.parents[1]
 PRESETS = {path.stem: path for path in sorted((PIPELINE / "presets").glob("*.yaml"))}
+BY_CALIBRATE = "# Written by `biasdial calibrate`"  # how its study file begins
+MOST_BYTES = 10_000_000  # of a study file
 
 # A catalog entry that changes one of these is a new thing, and keeps none of the old entry's settings.
 _DEFINING_KEYS = {
@@ -32,18 +36,6 @@ _DEFINING_KEYS = {
 }
 # In a study that names axes and no experiments, these stand in for the defaults, which are the paper's.
 _AXES_ALONE = {"experiments": [], "benchmarks": ["crows"], "generation": {"prompts": []}}
-
-
-class _StrictLoader(yaml.SafeLoader):
-    """YAML lets a repeated key replace the first in silence."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(problem=f"the key {key.value} appears twice", problem_mark=key.start_mark)
-            seen.add(str(key.value))
-        return {str(key): value for key, value in super().construct_mapping(node, deep).items()}
 
 
 def find_study(name: str | None) -> list[Path]:
@@ -60,43 +52,51 @@ def find_study(name: str | None) -> list[Path]:
 
 
 def read_settings(path: Path) -> dict[str, Any]:
-    try:
-        settings = yaml.load(path.read_bytes(), _StrictLoader) or {}
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise UserError(f"{path}{line}: {error.problem}. Correct the YAML, and indent with spaces.") from error
-    except yaml.YAMLError as error:
-        raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    if not isinstance(settings, dict):
+    settings, _ = read_yaml(path, "study file", MOST_BYTES)
+    if not isinstance(settings, dict):  # an empty file is far more often an unsaved one than a wish for the full study
         raise UserError(f"{path} holds no settings. Write them as `key: value`, one to a line.")
     return settings
 
 
 def parse_overrides(words: Sequence[str]) -> dict[str, Any]:
-    """KEY=VALUE words, read by Snakemake so that they mean what they mean in a run."""
-    if not words:
-        return {}
-    from snakemake.cli import parse_config
-
-    try:
-        return dict(parse_config(list(words)))
-    except ValueError as error:
-        raise UserError(f"Cannot read --config {' '.join(words)}. Write each setting as KEY=VALUE.") from error
+    """KEY=VALUE words. A list or a mapping is YAML, and any other value is the text as it stands."""
+    overrides: dict[str, Any] = {}
+    for word in words:
+        key, equals, text = word.partition("=")
+        if not (key and equals):
+            raise UserError(f"Cannot read --config {word}. Write each setting as KEY=VALUE.")
+        text = text.strip("'\"")  # as Snakemake does, which adds quotes when it passes a value on
+        is_yaml = re.match(r"\s*([\[{]|- |\w+:\s)", text)
+        value = parse_yaml(text, f"--config {key}", MOST_BYTES)[0] if is_yaml else text or None
+        overrides = _merged(overrides, {key: value})
+    return overrides
 
 
 def load_study(files: Sequence[Path] = (), overrides: Mapping[str, Any] | None = None) -> Study:
     """Paths in a user's file start from that file's folder; all others from the working folder."""
     here = Path.cwd()
     defaults = _anchored(read_settings(PIPELINE / "config.yaml"), here)
-    layers, results = [], defaults["results"]
-    for file in map(Path.resolve, files):
-        own = {} if file == PIPELINE / "config.yaml" else read_settings(file)
-        if results == defaults["results"] and file != PIPELINE / "config.yaml":
-            own.setdefault("results", f"results/{file.stem}")  # never into the full study's folder
-        layers.append(_anchored(own, here if file.parent == PIPELINE / "presets" else file.parent))
-        results = own.get("results", results)
+    layers: list[dict[str, Any]] = []
+    for file in (file for file in map(Path.resolve, files) if file != PIPELINE / "config.yaml"):
+        own_folder = {} if layers else {"results": f"results/{file.stem}"}  # never the full study's
+        layers.append(settings_in(file, own_folder))
     layers.append(_anchored(_with_nulls(dict(overrides or {})), here))
     return _study_of(layers, defaults)
+
+
+def settings_in(file: Path, defaults: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """One file's, with each path leading to where the thing now lies."""
+    settings = {**(defaults or {}), **read_settings(file)}
+    written_in = [str(settings.pop("written_in"))] if "written_in" in settings else _earlier_places(file)
+    return _anchored(settings, Path.cwd() if file.parent == PIPELINE / "presets" else file.parent, written_in)
+
+
+def _earlier_places(file: Path) -> list[str]:
+    """In format 2 `calibrate` did not note its folder, but each split's order names a folder inside it."""
+    if not file.read_bytes().startswith(BY_CALIBRATE.encode()):
+        return []
+    tickets = (ticket for ticket in map(read_json, sorted(file.parent.glob("splits/*/job.json"))) if ticket)
+    return list({str(Path(each["order"]["source"]).parents[1]): 0 for each in tickets if each["format_version"] == 2})
 
 
 def with_defaults(study: Study, others: dict[str, Any]) -> Study:
@@ -146,16 +146,22 @@ def _complete_training(settings: dict[str, Any], defaults: dict[str, Any], given
 
 
 def _with_nulls(value: Any) -> Any:
-    """Snakemake passes `--config` values as text."""
+    """A `--config` value is text, and Snakemake's Python interface writes a null as None."""
     if isinstance(value, Mapping):
         return {key: _with_nulls(item) for key, item in value.items()}
     return None if value in ("null", "None") else value
 
 
-def _anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
+def _anchored(settings: dict[str, Any], folder: Path, written_in: Sequence[str] = ()) -> dict[str, Any]:
     def absolute(value: Any) -> Any:
-        is_path = isinstance(value, str | int) and value != ""
-        return str((folder / Path(str(value)).expanduser()).resolve()) if is_path else value
+        if not isinstance(value, str | int) or value == "":
+            return value
+        if re.search(r"[\x00-\x1f\x85\u2028\u2029]", str(value)):  # "C:\new" holds a line break
+            raise UserError(f"The path {value!r} holds a control character, since {BACKSLASHES}")
+        path = Path(str(value)).expanduser()
+        # What was moved or copied along with the study is read there. The rest is where it always was.
+        moved = [(folder / os.path.relpath(path, place)).resolve() for place in written_in if path.is_absolute()]
+        return str(next(filter(Path.exists, moved), (folder / path).resolve()))
 
     def anchor(section: Any, *keys: str) -> None:
         if isinstance(section, dict):
@@ -167,7 +173,7 @@ def _anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
     for entries in catalog.values() if isinstance(catalog, dict) else []:
         for entry in entries.values() if isinstance(entries, dict) else []:
             anchor(entry, *PATH_KEYS)
-            if isinstance(entry, dict) and (folder / str(entry.get("dataset"))).is_dir():
+            if isinstance(entry, dict) and Path(absolute(str(entry.get("dataset")))).is_dir():
                 anchor(entry, "dataset")
             if isinstance(entry, dict) and isinstance(given := entry.get("checkpoints"), dict):
                 entry["checkpoints"] = {model: list(map(absolute, as_list(given[model]))) for model in given}
@@ -201,7 +207,8 @@ def _explain(error: ValidationError) -> UserError:
     if problem["type"] == "value_error":
         return UserError(f"In the setting {'.'.join(keys)}, {remedy.removeprefix('Value error, ')}.")
     remedy = remedy if remedy[0].isupper() else f"It should {remedy.split(' or instance of')[0]}"
-    return UserError(f"The setting {'.'.join(keys)} cannot be {problem['input']!r}. {remedy}.")
+    given = re.sub(r"^'([-+.\d]+)'$", r"\1", repr(problem["input"]))  # a number arrives as text
+    return UserError(f"The setting {'.'.join(keys)} cannot be {given}. {remedy}.")
 
 
 def _walk(location: Sequence[str | int]) -> tuple[list[str], type[BaseModel]]:

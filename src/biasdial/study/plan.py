@@ -1,14 +1,17 @@
 """Which of a study's jobs have to run, judged from the records and the files. Planning writes nothing."""
 
 import logging
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
 
+from biasdial.benchmarks.harness_files import is_outdated
+from biasdial.benchmarks.registry import HARNESS
 from biasdial.messages.errors import UserError, some
 from biasdial.store.files import RESUME_FILE, Json, write_json
 from biasdial.store.records import described
-from biasdial.store.scores import Ledger, step_file
+from biasdial.store.scores import KEEP_FILE, Ledger, step_file, to_keep
 from biasdial.study import format2, orders
 from biasdial.study.grid import Grid
 from biasdial.study.job import Job
@@ -17,6 +20,10 @@ from biasdial.study.keys import VERSIONS
 log = logging.getLogger(__name__)
 
 _MAKE_WEIGHTS = ("fetch_model", "fine_tune")
+
+
+def _is_harness(job: Job) -> bool:
+    return isinstance(job.order, orders.ReadItems) and job.order.benchmark.kind.startswith(HARNESS)
 
 
 class Plan:
@@ -71,6 +78,8 @@ class Plan:
             return True
         if job.stage == "ask_hosted" and record.result.get("refused"):  # the provider may answer them now
             return True
+        if _is_harness(job) and is_outdated(record.result.get("harness")):
+            return True
         if job.reads and record.made_from != self.store.made_from(job.recipe, job.reads):
             return True
         return job.stage not in _MAKE_WEIGHTS and self._note(self.store.faults(job.folder))
@@ -89,7 +98,11 @@ class Plan:
             self.pending.add(scoring)
             return
         ledger = Ledger(self.store, subject.run)
-        if run and scoring.order.keep and any(path.exists() for path in ledger.unwanted(scoring.order.keep)):
+        # Only reading a task again shows whether it has changed. If it has not, the job finds nothing to score.
+        if any(_is_harness(job) and job in self.pending for job in scoring.needs):
+            self.pending.add(scoring)
+            self.require_weights(subject.model)
+        if run and scoring.order.keep and any(path.exists() for path in ledger.unwanted(self._keep(run))):
             self.pending.add(scoring)
         for sheet in (task.sheet for task in subject.tasks):
             due = ledger.due(sheet)
@@ -104,6 +117,11 @@ class Plan:
                     self.pending |= {run, scoring}
         if not run and (scoring in self.forced or any(ledger.due(task.sheet) for task in subject.tasks)):
             self.require_weights(subject.model)
+        if subject.given and scoring in self.pending:  # it is measured against the untouched model
+            self.require_weights(subject.model)
+
+    def _keep(self, run: Job) -> str:
+        return to_keep(self.store, run.folder, self.grid.study.keep_checkpoints)
 
     def warn(self) -> None:
         study, dials = self.grid.study, [job for job in self.pending if job.stage == "fine_tune" and job.order.dial]
@@ -115,6 +133,12 @@ class Plan:
         ways = [study.catalog.models[job.names[0]].dose_training or study.dosing.training for job in dials]
         if any(way.method == "full" for way in ways):
             log.warning("A dial is always a low-rank adapter, so `method: full` does not apply to the axes.")
+        runs = {job.needs[0] for job, subject in self.grid.subjects.items() if subject.run and job.order.keep}
+        if fuller := sum(self._keep(run) != study.keep_checkpoints for run in runs):
+            log.warning(
+                "%d runs were told to keep more checkpoints than `%s`, and still do. `biasdial clean` removes those.",
+                *(fuller, study.keep_checkpoints),
+            )
         if self.faults:
             log.warning("%s. What is needed will be made again.", some(dict.fromkeys(map(described, self.faults)), 20))
         for job in (job for job in self.grid.jobs if job.stage in _MAKE_WEIGHTS and job not in self.pending):
@@ -140,9 +164,17 @@ class Plan:
     def _comes_first(self, scoring: Job) -> bool:
         return not (scoring.order.subject.run or scoring.order.subject.damage)
 
+    def _note_keep(self, run: Job) -> str:
+        keep = self._keep(run)
+        if run.folder.exists():  # one that was deleted is not brought back
+            write_json(run.folder / KEEP_FILE, {"keep": keep})
+        return keep
+
     def start(self, jobs: Iterable[Job], unscored_at_once: int = 1, is_local: bool = True) -> None:
         """Bring the records up to date, and write the file of each job that is about to run."""
         self.store.migration.save()
+        for earlier in self.store.results.glob("asking/*/job.json"):  # which used to hold base_url, key and all
+            earlier.unlink()
         for folder in self.to_mend:
             self.store.save(folder, self.store[folder])
         demands = self.demands()
@@ -152,6 +184,13 @@ class Plan:
         for job in jobs:
             if job.stage == "score":
                 job.order.again, job.order.demands = job in self.forced, demands if self._comes_first(job) else []
+                if job.order.subject.run and job.order.keep:
+                    job.order.keep = self._note_keep(job.needs[0])
+            elif job.stage == "ask_hosted":  # a local rule, so it has this process's environment
+                os.environ[job.order.url_variable] = job.order.model.options.base_url or ""
+            elif job.stage == "fine_tune" and not job.order.dial:
+                job.folder.mkdir(parents=True, exist_ok=True)
+                self._note_keep(job)
             record = self.store.get(job.folder) if job in self.pending else None
             # A local model and a user's benchmark are read in place, so the jobs that use them watch them too.
             models = [each for each in (*job.needs, *job.waits_for) if each.area == "models"]

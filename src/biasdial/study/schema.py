@@ -4,7 +4,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_serializer, field_validator, model_validator
 
 from biasdial.benchmarks.registry import PROBE, find_kind
 from biasdial.data import limits
@@ -17,6 +17,7 @@ from biasdial.messages.errors import UserError, unknown
 BASELINE = "baseline"
 PATH_KEYS = ("path", "metadata", "twins", "anchor", "intact")
 FROM_CORPUS = "corpus"  # the source of an axis whose twins are the corpus's sentences, rewritten
+LEARNING_RATES = {"full": 5e-5, "lora": 1e-3}  # an adapter starts at zero, and the lower rate would hardly move it
 
 
 class HostedOptions(Section):
@@ -25,6 +26,10 @@ class HostedOptions(Section):
     max_tokens: Count | None = None
     max_connections: Count = 10
     max_retries: Annotated[int, Field(ge=0)] = 8
+
+    @field_serializer("base_url", when_used="json")
+    def _in_no_file(self, _: str | None) -> None:
+        """It may hold a key."""
 
 
 class Lora(Section):
@@ -49,6 +54,11 @@ class Training(Section):
     precision: Literal["auto", "float32", "bfloat16", "float16"]
     early_checkpoints: Annotated[list[Count], BeforeValidator(as_list)]
     checkpoints_per_epoch: Annotated[int, Field(ge=1, le=1000)]
+
+    @field_validator("learning_rate", mode="before")
+    @classmethod
+    def _suited_to_the_method(cls, rate: Any, info: ValidationInfo) -> Any:
+        return LEARNING_RATES[info.data.get("method", "full")] if rate is None else rate
 
 
 class Model(Section):
@@ -201,6 +211,7 @@ class Generation(Section):
 class Analysis(Section):
     alpha: Annotated[float, Field(gt=0, lt=0.5)]
     smallest_manipulation: Annotated[float, Field(ge=0)]
+    largest_perplexity_rise: Annotated[float, Field(gt=0)] = 1.0
 
 
 class Study(Section):
@@ -234,7 +245,7 @@ class Study(Section):
         return values
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _consistent(self, info: ValidationInfo) -> Self:
         catalog = self.catalog
         _require_known("corpus", [self.corpus], catalog.corpora)
         _require_known("model", self.models, catalog.models)
@@ -242,13 +253,15 @@ class Study(Section):
         _require_known("experiment", self.experiments, catalog.experiments)
         _require_known("benchmark", self.benchmarks, catalog.benchmarks)
         _require_known("contrast", self.contrasts or [], catalog.contrasts)
-        self._check_axes()
         for contrast in catalog.contrasts.values():
             dosed = {name: entry for name, entry in catalog.experiments.items() if entry.dose is not None}
             _require_known("dose", contrast.doses if isinstance(contrast.doses, list) else [], dosed)
             _require_known("experiment", [contrast.treatment], catalog.experiments)
             _require_known("experiment", [contrast.control], {**catalog.experiments, BASELINE: None})
             _require_known("benchmark", [contrast.check], catalog.benchmarks)
+        if info.context:  # a stored study has run, whatever would be refused today
+            return self
+        self._check_axes()
         for name in self.contrasts or []:
             if not self.arms(name):
                 raise UserError(

@@ -1,0 +1,34 @@
+"""What a model's name means on the command line. Every command that takes a model asks here."""
+
+import os
+from pathlib import Path
+
+from biasdial.messages.errors import UserError
+from biasdial.store.files import Json
+from biasdial.study.loading import load_study
+
+
+def model_named(given: str, revision: str | None = None) -> tuple[str, Json]:
+    """Its name in a study, and what that study's catalog must say of it beyond the built-in one.
+
+    It is a folder, or else NAME[@REVISION] in the catalog or on the hub. A hub name that the catalog knows takes the
+    pinned revision, and shares its runs with the short name.
+    """
+    if given and (folder := Path(given).expanduser()).is_dir():
+        if revision:
+            raise UserError(f"{given} is a folder, which has no revisions. Leave the revision out.")
+        return folder.resolve().name, {"path": str(folder.resolve())}
+    name, at, suffix = given.partition("@")
+    if name and at:
+        if revision or not suffix:
+            raise UserError(f"Give {name} one revision, as {name}@REVISION or with --revision.")
+        return model_named(name, suffix)
+    models, entry = load_study().catalog.models, {"revision": revision} if revision else {}
+    if given in models:
+        return given, entry
+    if not name or Path(given).exists() or given.startswith((".", "~", os.sep)):
+        raise UserError(f"There is no model's folder at {given!r}. Give the folder that save_pretrained wrote.")
+    for name, known in models.items():
+        if known.hub == given and not (known.untrained or known.baseline_only):
+            return name, entry
+    return given, {"hub": given} | entry
