@@ -213,7 +213,7 @@ def _score_watched(
     benchmark: Benchmark, model: Any, items: pl.DataFrame, rules: Sequence[str]
 ) -> Mapping[str, pl.DataFrame]:
     """A class that declares no texts shows them only by what it asks, so a fault cannot be laid at one item's door."""
-    watched, asked = copy.copy(model), set()
+    watched, asked = copy.copy(model), set[str]()
 
     def loglikelihood(requests: Sequence[tuple[str, str]]) -> Any:
         asked.update(map("".join, requests))
