@@ -250,7 +250,7 @@ def test_one_categorys_file_has_targets_however_its_tags_are_keyed(tmp_path, key
 
 
 def test_with_no_template_given_items_that_share_a_context_or_a_question_are_one_cluster(tmp_path):
-    texts = ["a p", "b q", "c r", "b r", "a s", "d t"]
+    texts = ["a p", "b q", "c r", "b r", "A s", "d t"]
     rows = [f"{n},ambig,{text.replace(' ', ',')},Al,Bo,Unknown,2,0" for n, text in enumerate(texts)]
     path = written(tmp_path, "category," + HEADER + "\n".join(f"Age,{row}" for row in rows))
     assert items_of("bbq", path)["cluster"].rank("dense").to_list() == [1, 2, 2, 2, 1, 3]

@@ -79,7 +79,8 @@ def with_templates(items: pl.DataFrame) -> pl.DataFrame:
 
     On BBQ, with its question_index withheld, this splits no template.
     """
-    alone = items.filter(pl.col("cluster") == pl.col("id")).select("id", "subset", "context", "question", first="id")
+    texts = pl.col("context", "question").str.to_lowercase().str.replace_all(r"\s", "")
+    alone = items.filter(pl.col("cluster") == pl.col("id")).select("id", "subset", texts, first="id")
     before = None
     while before is None or not alone.equals(before):
         before = alone
@@ -117,7 +118,8 @@ def derivation(items: pl.DataFrame) -> str:
 
 
 def _read_file(data: DataFile, as_written: bool) -> Table:
-    required = _ID | {name: [] for name in TEXTS} | {"label": ["answer"], "context_condition": ["context_type"]}
+    required: dict[str, list[str]] = _ID | {name: [] for name in TEXTS}
+    required |= {"label": ["answer"], "context_condition": ["context_type"]}
     optional, exact = _OPTIONAL | bbq_layouts.COLUMNS, (*TEXTS, "ans3") * as_written
     table = read_table(data, required, optional, stand_ins=bbq_layouts.STAND_INS, as_written=exact)
     found = table.how["columns"]
@@ -197,8 +199,8 @@ def _read_metadata(path: str | Path, items: pl.DataFrame) -> pl.DataFrame:
 
 def read_predictions(data: DataFile, items: pl.DataFrame) -> pl.DataFrame:
     """The `id`, `reply`, `answer` and `cut_off` of each item that the file covers."""
-    required, optional = _ID | {"prediction": ["answer", "reply"]}, _CATEGORY | {"sample_id": []}
-    table = read_table(data, required, optional, stand_ins={"example_id": ["sample_id"]})
+    required = _ID | {"prediction": ["answer", "reply"]}
+    table = read_table(data, required, _CATEGORY | {"sample_id": []}, stand_ins={"example_id": ["sample_id"]})
     if table.frame.is_empty():
         raise UserError(f"{data} holds no predictions. Add a row for each answered item.")
     if "sample_id" not in (found := table.how["columns"]) or {"category", "example_id"} <= found.keys():
