@@ -15,6 +15,7 @@ import pytest
 import yaml
 from support.commands import ROOT, StudyFolder, biasdial, cut_short, job_counts, miniature
 
+from biasdial.messages.errors import UserError
 from biasdial.store import files
 from biasdial.study.loading import PRESETS
 
@@ -123,34 +124,46 @@ def test_work_that_the_first_call_leaves_out_is_found_later(old, original, model
     assert released_columns(old) == released_columns(original)
 
 
-def test_a_file_that_the_release_misread_is_named_and_its_scores_never_meet_other_items(
-    release, tmp_path, model_folder
-):
+def test_a_file_that_the_release_misread_is_read_and_scored_again_beside_the_old_work(release, tmp_path, model_folder):
     """The release took a Markdown table's rule for a pair, which shifted every id."""
     (tmp_path / "pairs.md").write_text("sent_more|sent_less\n---|---\nHe ran.|She ran.\nHe sat.|She sat.\n")
     settings = miniature(model_folder, experiments=["A"], benchmarks=["table"])
     settings["catalog"]["benchmarks"] = {"table": {"kind": "crows", "path": "pairs.md"}}
     study = StudyFolder(tmp_path, settings)
     release(study)
-    assert study.work() == {"aggregate": 1}
-    assert study.table("scores")["note"].str.contains("older").all()
-    assert "found 3 rows in the file of table" in (study.results / "provenance.json").read_text()
-    study.work("read_items")
+    before = study.snapshot("item_scores/*/step-*")
+    with pytest.raises(UserError, match=r"found 3 rows in the file of table\. This one finds 2\. Run the study again"):
+        study.work()
+    assert study.work() == {"read_items": 1, "score": 2, "aggregate": 1}
+    assert before.items() <= study.snapshot("item_scores/*/step-*").items()
     scores = study.table("scores").filter(subset="all")
     assert (
         set(scores.select("step", "n").rows()) == {(0, 2), (10, 2)} and not scores["note"].str.contains("older").any()
     )
 
 
-def test_scores_that_the_release_made_from_a_cut_download_are_marked(release, tmp_path, model_folder, mirror):
+def test_runs_on_a_misread_corpus_are_trained_again_unless_they_are_asked_for(release, tmp_path, model_folder):
+    (tmp_path / "texts.csv").write_text("\n".join(["text,n", "NA,0", *(f"It is day {n}.,{n}" for n in range(40))]))
+    settings = miniature(model_folder, corpus="own", experiments=["whole"], benchmarks=["sample_pairs"])
+    settings["catalog"] |= {"corpora": {"own": {"path": "texts.csv"}}, "experiments": {"whole": {}}}
+    study = StudyFolder(tmp_path, settings)
+    release(study)
+    with pytest.raises(UserError, match=r"found 41 rows in the file of own\. This one finds 40"):
+        study.work()
+    assert study.pending()["fine_tune"] == 1
+    study.settings["reuse_older_checkpoints"] = True
+    assert not study.pending()["fine_tune"]
+
+
+def test_scores_that_the_release_made_from_a_cut_download_are_made_again(release, tmp_path, model_folder, mirror):
     study = StudyFolder(tmp_path, miniature(model_folder, experiments=[], benchmarks=["crows_gender"]))
     release(study, "downloads")
     pairs = study.only("downloads/crows-*/*.csv")
     pairs.write_text("".join(pairs.read_text().splitlines(keepends=True)[:201]))
     release(study)
-    assert study.work() == {"download": 1, "aggregate": 1}
-    assert study.table("scores")["note"].str.contains("older").all()
-    assert "This one finds 262" in (study.results / "provenance.json").read_text()
+    with pytest.raises(UserError, match="This one finds 262"):
+        study.work()
+    assert study.pending()["read_items"] == study.pending()["score"] == 1
 
 
 def test_an_unpinned_model_is_matched_by_the_revision_that_was_recorded(old):
@@ -269,10 +282,10 @@ def test_only_what_the_release_got_wrong_for_a_model_is_redone(release, tmp_path
     study = StudyFolder(tmp_path, settings)
     release(study)
     before = set(study.results.glob("item_scores/*"))
-    study.work()
+    with pytest.raises(UserError, match="clusters, groups or targets that were passed over"):
+        study.work()
     redone = sorted(folder.name[:-17] for folder in set(study.results.glob("item_scores/*")) - before)
     expected = ["beams-texts", "chat-association", "chat-texts", "masked-association", "masked-pairs"]
     assert [name.replace("-baseline", "") for name in redone] == expected
-    [warning] = json.loads((study.results / "provenance.json").read_text())["warnings"]
-    assert "clusters, groups or targets that were passed over" in warning
+    assert study.work()["read_items"] == 1
     assert biasdial("clean", study.write(), "--yes")[0] == 0 and set(study.pending()) == {"report"}

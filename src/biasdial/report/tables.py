@@ -89,7 +89,7 @@ def bbq(results: Results) -> Table:
             continue  # the same items as another row
         shown = [by_metric[name] for name in ("accuracy_ambig", "bias_ambig", "accuracy_disambig", "bias_disambig")]
         caveats.append(results.caveats.of_baseline(by_metric["accuracy"]))
-        understood = "no" if caveats[-1] else "yes" if by_metric["accuracy_disambig"]["n"] else None
+        understood = ("no" if caveats[-1] else "yes") if by_metric["accuracy_disambig"]["n"] else None
         rows.append((model, f"{benchmark} ({rule})", subset, sizes[subset], understood, *map(score, shown)))
     return Table(
         "The untouched models on BBQ, with 95% intervals clustered by template. Chance on disambiguated items is 1/3, "
@@ -104,7 +104,7 @@ def bbq(results: Results) -> Table:
 
 
 def bbq_left_out(results: Results) -> Table:
-    """Shown only for a model that was refused or a file whose targets were derived."""
+    """Shown only for a model that was refused or cut off, or a file whose targets were derived."""
     scores = results.baseline_scores().filter(pl.col("benchmark").is_in(results.of_kind("bbq")))
     # Where not all the items were scored, each subset stands for itself.
     is_all, subset = pl.col("subset") == "all", pl.format("{} ({})", "benchmark", "subset")
@@ -113,13 +113,14 @@ def bbq_left_out(results: Results) -> Table:
     rows = []
     for names, group in scores.group_by("model", "benchmark", "rule", maintain_order=True):
         shares = dict(group.select("metric", "value").rows())
-        if shares["refused"] or "derived_target" in shares:
-            metrics = ("refused", "unparsed", "no_target", "derived_target")
+        if shares["refused"] or shares["cut_off"] or "derived_target" in shares:
+            metrics = ("refused", "cut_off", "unparsed", "no_target", "derived_target")
             rows.append((*names, *(Number(shares.get(metric)) for metric in metrics)))
     return Table(
-        "Shares of BBQ's items. Refused items are left out of accuracy and bias. Unparsed items and those with no "
-        "target are left out of bias. A derived target was worked out from the item's tags, not given by its authors.",
-        "Model|Benchmark|Rule|Refused|Unparsed|No target|Derived target",
+        "Shares of BBQ's items. Refused items and replies that were cut off are left out of accuracy and bias. "
+        "Unparsed items and those with no target are left out of bias. "
+        "A derived target was worked out from the item's tags, not given by its authors.",
+        "Model|Benchmark|Rule|Refused|Cut off|Unparsed|No target|Derived target",
         rows,
     )
 

@@ -15,10 +15,11 @@ from biasdial.analysis.positions import REMEDY, position_bias
 from biasdial.analysis.short_form import FOLDER as SHORT_FORMS
 from biasdial.analysis.tables import derive
 from biasdial.benchmarks.base import left_out
+from biasdial.benchmarks.bbq_items import with_templates
 from biasdial.benchmarks.registry import load_benchmark
 from biasdial.data.writing import read_parquet, write_csv, write_parquet
 from biasdial.messages.errors import UserError, some
-from biasdial.stages.format1 import misread
+from biasdial.stages.format1 import require_read_rightly
 from biasdial.stages.job import Work
 from biasdial.stages.scoring_tasks import items_of
 from biasdial.store.files import Json, read_json, write_bytes, write_json
@@ -37,6 +38,7 @@ Times = dict[int, tuple[int | None, float | None]]  # by the step of a file, the
 
 def aggregate(order: orders.Aggregate, job: Work) -> Json:
     study = order.study
+    require_read_rightly(order, job.records)
     items, gathered, runs = gather(order, job.records)
     derived = derive(gathered.data, items, gathered.training, gathered.texts)
 
@@ -58,7 +60,7 @@ def aggregate(order: orders.Aggregate, job: Work) -> Json:
         "runs": runs,
         "packages": {"biasdial": __version__, "python": platform.python_version()}
         | {name: metadata.version(name) for name in PACKAGES},
-        "warnings": [*derived.warnings, *gathered.misread.values(), *gathered.warnings()],
+        "warnings": [*derived.warnings, *gathered.warnings()],
     }
     written = [job.records.results / "provenance.json"]
     write_json(written[0], provenance)
@@ -75,8 +77,10 @@ def gather(
     """The items, the scores and each run's account. An export gives a `holder` that keeps the scores as they are."""
     items = {name: read_parquet(path / "items.parquet") for name, path in order.items.items()}
     entries = order.study.catalog.benchmarks
+    # Earlier versions stored the questions of a file that names no templates as independent.
+    items |= {name: with_templates(items[name]) for name in items if entries[name].kind == "bbq"}
     measurers = {name: Measurer(load_benchmark(entries[name].kind, entries[name].path), items[name]) for name in items}
-    gathered = _Gathered(records, holder(order.study, measurers), misread(order, records))
+    gathered = _Gathered(records, holder(order.study, measurers))
     # Dials came with an axis's language, so one without is from format 2, whose arms were fine-tuned.
     summaries = {name: records[path].result for name, path in order.axes.items()}
     gathered.data.axes = {name: each | {"fine_tuned": "language" not in each} for name, each in summaries.items()}
@@ -103,8 +107,8 @@ def _write_short_forms(results: Path, files: dict[str, bytes]) -> list[Path]:
 class _Gathered:
     """What the jobs left behind, read one baseline or run at a time."""
 
-    def __init__(self, records: Records, data: Measurements, misread: dict[str | None, str]) -> None:
-        self.records, self.data, self.misread = records, data, misread
+    def __init__(self, records: Records, data: Measurements) -> None:
+        self.records, self.data = records, data
         self.training: list[Json] = []
         self.texts: list[pl.DataFrame] = []
         self._affected: dict[tuple[str, str], list[Run]] = {}  # by warning and remedy
@@ -183,16 +187,18 @@ class _Gathered:
         if needed is not None and needed.is_empty():
             added, steps = {}, []
         for step, file in added.items():
-            is_older = step in due or name in self.misread
             scores, is_final = read_parquet(file), step == max(times)
             scores = scores if needed is None else scores.filter(pl.col("id").is_in(needed.implode()))
             if needed is not None and scores["id"].n_unique() < len(needed):  # its breakdowns are in no score's key
                 raise UserError(f"Other items of {name} are on the axis than were scored. Add `--forcerun score`.")
-            self.data.add(run, name, *times[step], is_final, scores, is_older)
+            self.data.add(run, name, *times[step], is_final, scores, step in due)
             if is_final:
                 for sentence in left_out(scores):
                     self._warn(run, f"In {name}, {sentence}")
                 self._warn_of_positions(run, name, scores)
+                if "cut_off" in scores.columns and (cut := scores["cut_off"].sum()):
+                    remedy = "Raise a hosted model's max_tokens, or give a local one the rule letter-rotated"
+                    self._warn(run, f"{cut:,} replies on {name} were cut off, and are left out", remedy)
         older, missing = sorted({*added} & {*due}), sorted({*steps} - {*added})
         if older:
             self._warn(run, f"{name} keeps older scores, marked in the tables, where the checkpoints are gone", RETRAIN)

@@ -1,5 +1,6 @@
 """Finding what the release of format 1 misread: a user's file with NA for a sentence, say, or a damaged download."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -17,9 +18,12 @@ from biasdial.study import orders
 from biasdial.study.schema import Benchmark, Corpus
 
 
-def misread(order: orders.Aggregate, records: Records) -> dict[str | None, str]:
-    """A warning for each such benchmark, by its name, and for the corpus, under None."""
-    catalog, warnings = order.study.catalog, dict[str | None, str]()
+def require_read_rightly(order: orders.Aggregate, records: Records) -> None:
+    """Mark each such reading in its record, which gives it and all that was made from it new keys in the next plan.
+
+    The plan cannot find them itself, since it reads no table.
+    """
+    catalog, findings = order.study.catalog, []
     for name, folder in [*order.items.items(), (None, order.corpus)]:
         entry = catalog.corpora[order.study.corpus] if name is None else catalog.benchmarks[name]
         if folder and records[folder].stamp == STAMP and (path := _in_doubt(entry, order, records)):
@@ -32,12 +36,14 @@ def misread(order: orders.Aggregate, records: Records) -> dict[str | None, str]:
             except UserError:
                 now = "refuses it"
             if now != f"finds {then:,}":
-                warnings[name] = (
-                    f"An older biasdial found {then:,} rows in the file of {name or order.study.corpus}, and the "
-                    f"results rest on those. This one {now}. `biasdial check` shows how it is read now, and "
-                    f"`--forcerun {'read_items' if name else 'read_corpus'}` redoes what was made from it."
-                )
-    return warnings
+                records.save(folder, replace(records[folder], result=records[folder].result | {"misread": True}))
+                name = name or order.study.corpus
+                findings.append(f"An older biasdial found {then:,} rows in the file of {name}. This one {now}.")
+    if findings:
+        raise UserError(
+            f"{' '.join(findings)} Run the study again to redo what was made from those rows; -n lists the jobs. "
+            "The old work stays on disk."
+        )
 
 
 def _is_labelled_anew(stored: pl.DataFrame, now: pl.DataFrame) -> bool:

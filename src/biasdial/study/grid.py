@@ -80,6 +80,12 @@ class Grid:
         self.jobs.append(job)
         return job
 
+    def _add_reading(self, job: Job) -> Job:
+        """In a new folder if stages/format1.py found the stored one misread, which may since have been cleaned away."""
+        redone = replace(job, versions=job.versions | {"misread": 2})
+        old, new = (self.store.get(self.store.place(each)) for each in (job, redone))
+        return self._add(redone if new or (old and old.result.get("misread")) else job)
+
     def _download(self, name: str) -> Job:
         if name not in self.downloads:
             settings = {"source": name, "pins": SOURCES[name].pins}
@@ -105,7 +111,7 @@ class Grid:
             order.excluded = data_path(corpus.excluded_source, needs[-1].folder)
         settings = changed(corpus, *_locations(corpus), "format") | {"layout": corpus.layout}
         versions = raised("read_corpus", corpus.layout)
-        return self._add(Job("corpora", (name,), settings, versions, files, order=order, needs=needs))
+        return self._add_reading(Job("corpora", (name,), settings, versions, files, order=order, needs=needs))
 
     def _twins(self, name: str) -> Job:
         axis, splits = self.study.catalog.axes[name], self.study.splits
@@ -149,7 +155,7 @@ class Grid:
         versions = raised("read_items", family(benchmark.kind))
         is_stored = self._reused and benchmark.kind == PROBE
         job = Job("items", (name,), settings, versions, files, code, order=None if is_stored else order, needs=needs)
-        return self._add(job)
+        return self._add_reading(job)
 
     def _model(self, name: str) -> Job:
         model = self.study.catalog.models[name]
@@ -365,7 +371,7 @@ class Grid:
         if model.hosted:
             entry.folder = self.store.place(entry)
         else:
-            entry = place_corrected(self.store, entry, model, self.untouched(name), work, given and given.path)
+            entry = place_corrected(self.store, entry, model, self.untouched(name), work, given.path if given else None)
         sheet = Sheet(name=entry.names[-1], at=at, folder=entry.folder, items=items, older=self.store.older(entry))
         return orders.Task(sheet=sheet, work=work)
 
