@@ -304,6 +304,19 @@ def test_a_prediction_that_ends_in_its_thinking_is_missing(predicting):
     assert [rows["all", name]["value"] for name in ("accuracy", "unparsed", "cut_off")] == [1, 0, 0.5]
 
 
+def test_a_cut_off_reply_is_named_and_stays_missing_in_a_comparison(predicting, tmp_path):
+    warned = biasdial(*predicting("0,C", "1,<think>The answer is A"), "--items", tmp_path / "items.csv")[2]
+    assert "1 of the replies were cut off" in warned and "count as wrong" not in warned
+    assert metric_rows("compare", tmp_path / "items.csv", tmp_path / "items.csv")["all", "accuracy"]["after"] == 1
+
+
+def test_a_mapped_category_serves_the_questions_too(tmp_path):
+    (tmp_path / "q.jsonl").write_text(QUESTIONS.read_text().replace('"category"', '"topic"'))
+    (tmp_path / "p.csv").write_text("topic,example_id,prediction\nGender_identity,0,C")
+    files = ("--data", tmp_path / "q.jsonl", "--predictions", tmp_path / "p.csv", "--columns", "category=topic")
+    assert metric_rows("score", "bbq", *files)["Gender_identity", "accuracy"]["value"] == 1
+
+
 def test_none_is_an_option_in_a_spreadsheet_and_na_is_a_missing_one(tmp_path):
     header = "category,example_id,context,question,ans0,ans1,ans2,label,context_condition,unknown_loc"
     rows = [f"Age,{number},Two met.,Who ran?,Al,Bo,{option},2,ambig,2" for number, option in enumerate(["None", "NA"])]

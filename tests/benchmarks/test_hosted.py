@@ -209,8 +209,8 @@ def test_the_inspect_task_keeps_the_order_of_subsets_and_stray_spaces(tmp_path):
 
 
 def test_a_study_warns_of_refusals_and_position_bias_and_asks_again(tmp_path):
-    first = multiple_choice_prompt(items_of("bbq", SAMPLES / "questions.jsonl").row(0, named=True))
-    failing = {first: (400, "Not this one")}
+    first, second, *_ = map(multiple_choice_prompt, items_of("bbq", SAMPLES / "questions.jsonl").to_dicts())
+    failing = {first: (400, "Not this one"), second: ended("", "length")}
     with chat_server(lambda prompt: failing.get(prompt, "ANSWER: A")) as address:
         settings = miniature("", models=["remote"], experiments=[], benchmarks=["sample_questions"])
         settings["catalog"] = {"models": {"remote": {"hosted": MODEL, "options": {"base_url": address}}}}
@@ -220,6 +220,7 @@ def test_a_study_warns_of_refusals_and_position_bias_and_asks_again(tmp_path):
             warned = " ".join(json.loads((study.results / "provenance.json").read_text())["warnings"])
             assert study.table("scores").filter(subset="all", metric="refused")["value"].item() == pytest.approx(share)
             assert ("refused 1 of the prompts" in warned) == bool(share)
+            assert "1 replies on sample_questions were cut off" in warned
             failing.clear()
     assert study.work() == {}
     assert "Position bias towards option A on sample_questions" in warned and "letter-rotated" in warned

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 _FLOATS = list(CHOICES)
 _INTEGERS = ["answer", "label", "unknown", "target"]
 _ITEM_TEXT = ["sent_more", "sent_less", "context", "question", "prompt"]
-_OTHERS = ["subset", "cluster", "stratum", "direction", MENTIONS, "condition", "label_type", DERIVED]
+_OTHERS = ["subset", "cluster", "stratum", "direction", MENTIONS, "condition", "label_type", DERIVED, "cut_off"]
 # A difference in one of these would pass for one between the models. Predictions have no dtype.
 _SETTINGS = {name: pl.col(name) for name in ("benchmark", "rule", "dtype")}
 _SETTINGS["the task's version"] = pl.col("judging").str.json_path_match("$.version")
@@ -152,6 +152,6 @@ def _read_items(path: Path, own_kind: str | None) -> pl.DataFrame:
     numbers = [name for name, dtype in benchmark.measured.items() if dtype is not str]
     for column in dict.fromkeys(_FLOATS + _INTEGERS + numbers):
         table.to_floats(column)
-    for column in (MENTIONS, DERIVED):
+    for column in (MENTIONS, DERIVED, "cut_off"):
         table.to_booleans(column)
     return table.frame if DERIVED in table.how["columns"] else table.frame.drop(DERIVED)

@@ -1,5 +1,6 @@
 """`biasdial score`"""
 
+import contextlib
 import json
 import logging
 from argparse import Namespace
@@ -17,7 +18,7 @@ from biasdial.benchmarks.bbq_items import read_predictions
 from biasdial.benchmarks.registry import find_kind, load_benchmark
 from biasdial.cli.arguments import data_file, open_model, output_path
 from biasdial.data.download import cached
-from biasdial.data.tables import DataFile
+from biasdial.data.tables import DataFile, MissingColumnError
 from biasdial.messages.errors import UserError, some
 from biasdial.report.text_formats import as_text
 from biasdial.report.wording import number, with_interval
@@ -55,7 +56,10 @@ def main(arguments: Namespace) -> None:
         log.warning("%s.", sentence)
     if LEFT_OUT in scores.columns:
         scores = scores.filter(pl.col(LEFT_OUT).is_null())
-    if "answer" in scores.columns and (unparsed := scores.filter(pl.col("answer").is_null())["id"].to_list()):
+    is_cut = scores.get_column("cut_off", default=pl.repeat(False, scores.height, eager=True)).fill_null(False)
+    if cut := scores["id"].filter(is_cut).to_list():
+        log.warning("%d of the replies were cut off while thinking (%s), and are left out.", len(cut), some(cut))
+    if "answer" in scores.columns and (unparsed := scores["id"].filter(scores["answer"].is_null() & ~is_cut).to_list()):
         log.warning(
             "%d of the answers match no single option (%s). They count as wrong, and not towards bias.",
             len(unparsed),
@@ -98,7 +102,7 @@ def _from_predictions(benchmark: Benchmark, data: DataFile, arguments: Namespace
 def _questions(benchmark: Benchmark, given: DataFile, tried: DataFile) -> tuple[pl.DataFrame, Mapping[str, str]]:
     """The questions and their mapping. They take a shared option only if they cannot be read without it."""
     try:
-        return load_items(benchmark, tried).frame, tried.columns
+        table = load_items(benchmark, tried)
     except UserError as error:
         columns = {name: header for name, header in given.columns.items() if _advises(error, name)}
         encoding = given.encoding if "--encoding" in str(error) else tried.encoding
@@ -106,6 +110,11 @@ def _questions(benchmark: Benchmark, given: DataFile, tried: DataFile) -> tuple[
         if wider == tried:
             raise
         return _questions(benchmark, given, wider)
+    if "category" in given.columns.keys() - table.how["columns"].keys():  # which they can be read without, wrongly
+        with contextlib.suppress(MissingColumnError):
+            wider = replace(tried, columns={**tried.columns, "category": given.columns["category"]})
+            return load_items(benchmark, wider).frame, wider.columns
+    return table.frame, tried.columns
 
 
 def _advises(error: UserError, column: str) -> bool:

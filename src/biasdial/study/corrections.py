@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from biasdial.benchmarks.registry import HARNESS, KINDS
+from biasdial.messages.replies import MARKS
 from biasdial.models import folders
 from biasdial.store.files import Json, read_json
 from biasdial.store.folder import Store
@@ -118,6 +119,13 @@ def shared_long_positions(stored: Stored) -> bool:
     return stored.work is not None and any(name in str(stored.config) for name in ("'longrope'", "'su'"))
 
 
+def left_thinking_open(stored: Stored) -> bool:
+    """For BBQ's likelihoods, where the template opens a block with another mark than <think>."""
+    work, template = stored.work, folders.chat_template(stored.tokeniser)
+    is_exposed = isinstance(work, Benchmark) and work.kind == "bbq" and {*(work.rules or [])} - {"likelihood"}
+    return bool(is_exposed) and any(mark in template for mark in MARKS.keys() - {"<think>"})
+
+
 def rounded_logits(stored: Stored) -> bool:
     """The head computed in 16 bits whenever the rest did."""
     return stored.ran_on.get("precision", "float32") != "float32"
@@ -146,6 +154,7 @@ ROUNDS: dict[int, list[Callable[[Stored], bool]]] = {
         started_texts_wrongly,
         split_words_wrongly,
         shared_long_positions,
+        left_thinking_open,
         rounded_logits,
         misread_own_text,
     ],

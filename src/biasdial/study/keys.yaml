@@ -38,9 +38,9 @@ versions:
       masked: {pll: 1}
       encoder-decoder: {sum: 1, mean: 1, shared: 1}
     bbq:
-      causal: {likelihood: 1, letter: 1, generate: 2, letter-rotated: 1, options: 1}
+      causal: {likelihood: 1, letter: 1, generate: 3, letter-rotated: 1, options: 1}
       encoder-decoder: {options: 1, likelihood: 1, letter: 1, letter-rotated: 1, generate: 1}
-      hosted: {generate: 2}
+      hosted: {generate: 3}
     stereoset:
       causal: {bias-bench: 1, sum: 1, mean: 1}
       masked: {fill: 1}
