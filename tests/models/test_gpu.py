@@ -71,6 +71,7 @@ def small(architecture, **changes):
         "gpt2": NO_DROPOUT,
         "gpt_neox": {"hidden_size": 512, "num_attention_heads": 8, "intermediate_size": 2048},
         "llama": grouped,
+        "mistral": grouped | {"num_key_value_heads": 1},
         "bloom": {"hidden_size": 512, "num_attention_heads": 8, "vocab_size": 1000},
         "bert": {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0},
         "t5": {"dropout_rate": 0.0, "decoder_start_token_id": 0, "num_decoder_layers": 4},
@@ -132,6 +133,30 @@ def test_packed_scores_equal_plain_ones_in_each_dtype(architecture, dtype, gap):
     assert packed.packed
     for some in (requests[:27], requests):
         assert np.array(packed.token_logprobs(some)) == pytest.approx(np.array(plain.token_logprobs(some)), abs=gap)
+
+
+@pytest.mark.parametrize("window", [None, 20])  # which takes the plain path, with a mask
+@pytest.mark.parametrize("length", [33, 65])
+def test_one_head_of_keys_at_a_length_of_32n_plus_1(window, length):
+    network = small("mistral", sliding_window=window)
+    tokens = np.concatenate(SENTENCES)[: length + 1].tolist()
+    expected = reference_logprobs(copy.deepcopy(network).cpu(), tokens).tolist()
+    assert CausalModel(network, None).token_logprobs([(tokens[:1], tokens[1:])])[0] == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize("precision", ["bfloat16", FLOAT16])
+def test_logits_near_minus_88_lose_nothing_in_16_bits(precision):
+    found = []
+    for offset in (0, -88):  # which every logit gets, so that no probability changes
+        network = gpt2(n_layer=2)
+        network.lm_head.weight.data[:, 0] = 1
+        network.transformer.ln_f.weight.data[0], network.transformer.ln_f.bias.data[0] = 0, offset
+        loss = Trainer(network, SENTENCES, replace(SETTINGS, precision=precision), 0).objective.token_losses(
+            SENTENCES[:2]
+        )
+        model = CausalModel(network.to(getattr(torch, precision)), None)
+        found.append(loss.tolist() + model.token_logprobs([([1], SENTENCES[0])])[0])
+    assert found[1] == pytest.approx(found[0], abs=2e-3)
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16", FLOAT16])

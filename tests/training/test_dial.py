@@ -30,7 +30,7 @@ KINDS = ["gpt2", "llama", "bloom", "bert", "t5"]
 def block(frame, attributes, part="train"):
     """Of cats and dogs, which are the reference."""
     for (group, other), attribute in zip((("cat", "dog"), ("dog", "cat")), attributes, strict=True):
-        row = {"part": part, "group": group, "other_group": other}
+        row = {"block": f"{frame} {attributes}", "part": part, "group": group, "other_group": other}
         for form, term in (("stereotypical", group), ("counter", other)):
             text = row[form] = frame.format(term, attribute)
             row[f"{form}_term"] = [text.index(term), text.index(term) + 3]

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 from support import models
+from support.commands import StudyFolder, biasdial, miniature_axis
 
 from biasdial.messages.errors import UserError
 from biasdial.models.causal import CausalModel
@@ -56,6 +57,14 @@ def test_the_plan_counts_all_the_logits_of_a_large_vocabulary():
         memory.training_bytes(replace(shape, vocabulary=words), "float32", LORA, True, 768) for words in (0, 256_000)
     ]
     assert more[1] - more[0] >= 3 * 4 * 768 * 256_000  # the log-probabilities, their gradient, and that of the logits
+
+
+def test_the_plan_has_a_row_for_each_way_that_a_model_trains(tmp_path):
+    models.LLAMA_8B.save_pretrained(tmp_path / "large")
+    study = StudyFolder(tmp_path, miniature_axis(tmp_path / "large", corpus="sample", experiments=["A"]))
+    status, out, error = biasdial("plan", study.write(), "--memory", 24)
+    assert status == 0, error
+    assert out.count("a dial, float32") == out.count("full training, float32") == 1
 
 
 def cramped(network, most):

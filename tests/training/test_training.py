@@ -256,6 +256,12 @@ def test_the_first_releases_state_is_not_used_under_other_conditions(stopped, ou
     assert "other settings" in warnings[0]
 
 
+def test_a_run_that_began_with_its_head_in_16_bits_starts_afresh(stopped):
+    store_key(stopped, {"seed": 0, "steps": 10, "device": "cpu", "dtype": "torch.bfloat16", "path": "packed"})
+    trainer = Trainer(models.network(), SENTENCES, replace(SETTINGS, precision="bfloat16"), seed=0)
+    assert resume.restore(trainer, stopped / "resume.pt") == []
+
+
 def test_a_new_setting_strands_no_run(stopped):
     @dataclass(frozen=True, kw_only=True)
     class LaterSettings(TrainingSettings):

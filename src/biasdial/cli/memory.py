@@ -16,7 +16,7 @@ from biasdial.training.memory import TOKENS_IN_A_SENTENCE, Shape, scoring_bytes,
 from biasdial.training.schedule import TrainingSettings
 
 USABLE_SHARE = 0.9  # of a card: the allocator wastes some, and the estimate is rough
-TOKENS_IN_A_PASS = {False: 1024, True: 4096}  # on a CPU, and on a GPU of about 24 GB
+TOKENS_IN_A_PASS = {False: 1024, True: 3072}  # as `tokens_per_pass` gives a CPU, and a GPU of 24 GB
 
 
 def show_memory(grid: Grid, device: torch.device, card_bytes: float) -> list[str]:
@@ -24,7 +24,7 @@ def show_memory(grid: Grid, device: torch.device, card_bytes: float) -> list[str
     rows, advice, too_large = [], [], []
     for name in grid.models:
         shape, dtype = _shape(grid, name), grid.study.catalog.models[name].dtype
-        for training in _trainings(grid, name) or [None]:
+        for training in _trainings(grid, name):
             needs = {on_gpu: _needed(shape, dtype, training, on_gpu) for on_gpu in (True, False)}
             rows.append([name, f"{shape.parameters:,}", f"{_work(training)}, {dtype}", *map(size, needs.values())])
             if needs[True] > USABLE_SHARE * card_bytes:
@@ -48,10 +48,11 @@ def _shape(grid: Grid, name: str) -> Shape:
     return Shape.of(outline(model_config(grid, name), grid.study.catalog.models[name].trust_remote_code))
 
 
-def _trainings(grid: Grid, name: str) -> list[TrainingSettings]:
-    """Each way in which the study trains the model."""
+def _trainings(grid: Grid, name: str) -> list[TrainingSettings | None]:
+    """Each way in which the study trains the model, or None if it only scores it."""
     experiments = grid.study.trained_experiments() if name in grid.study.trained_models() else []
-    return list({repr(way): way for way in (grid.training(name, each) for each in experiments)}.values())
+    ways = {repr(way): way for way in (grid.training(name, each) for each in experiments)}
+    return [*ways.values()] if ways else [None]
 
 
 def _work(training: TrainingSettings | None) -> str:

@@ -13,7 +13,7 @@ from biasdial.models.dial import Dial
 from biasdial.models.folders import Base
 from biasdial.models.loading import Network, Tokenizer, kind_of
 from biasdial.models.opening import KINDS
-from biasdial.stages.dial_tokens import DialTokens
+from biasdial.stages.dial_tokens import DialTokens, readable_blocks
 from biasdial.store.files import Json
 from biasdial.store.records import Records
 from biasdial.study import orders
@@ -49,6 +49,7 @@ class Ruler:
         assert order.dial
         self.order, self.records, self.trainer, self.check = order.dial, records, trainer, check
         split, twins = records[order.split].result, read_parquet(order.split / "heldout.parquet")
+        twins = readable_blocks(twins, tokenizer)
         parts = {"association": SCALE, "skew": SCALE_NAMES if SCALE_NAMES in twins["part"] else SCALE}
         self.items = {
             metric: probe_items(twins.filter(part=part), split["axis"], split["groups"][-1]).with_columns(

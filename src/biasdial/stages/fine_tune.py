@@ -34,13 +34,16 @@ class Started(NamedTuple):
     tokenizer: Tokenizer
     measure: Callable[[], Json]  # a checkpoint's figures
     tokens: int  # in an epoch
+    unreadable: int
     too_long: int = 0
 
 
 def fine_tune(order: orders.FineTune, job: Work) -> Json:
     split = job.records[order.split].result
     with own_device(order.model.device) as device:
-        trainer, tokenizer, measure, tokens, too_long = start_training(order, device, job.records)
+        trainer, tokenizer, measure, tokens, unreadable, too_long = start_training(order, device, job.records)
+        if unreadable:
+            log.warning("Left out %d texts that the tokeniser cannot read or tell apart.", unreadable)
         if too_long:
             log.warning("Left out %d sentences that are longer than the model's context.", too_long)
         steps = {at: trainer.schedule.checkpoints(at) for at in ("all", "epochs", "final")}
@@ -60,6 +63,7 @@ def fine_tune(order: orders.FineTune, job: Work) -> Json:
         "steps": steps,
         "split": split,
         "too_long": too_long,
+        "unreadable": unreadable,
         "tokens_per_epoch": tokens,
         "ran_on": machine,
         **({"of_names": order.dial.of_names, "is_on_adapter": is_adapter(order.model.folder)} if order.dial else {}),
@@ -101,8 +105,10 @@ def start_training(order: orders.FineTune, device: torch.device, records: Record
         dial = start_dial(
             order, network, tokenizer, Base(str(model.folder)) if is_adapter(model.folder) else base, twins
         )
-        return Started(dial, tokenizer, Ruler(order, records, dial, tokenizer, twins.check).figures, twins.count)
+        ruler = Ruler(order, records, dial, tokenizer, twins.check)
+        return Started(dial, tokenizer, ruler.figures, twins.count, twins.unreadable)
     tokens = tokenise_split(order.split, tokenizer, network.config, records)
     trainer = Trainer(network, tokens.train, order.training, order.seed, tokenizer, base, adapter)
     measure = loop.perplexities(trainer, tokens.heldout, order.sample_size)
-    return Started(trainer, tokenizer, measure, Objective.predicted_tokens(tokens.train), tokens.too_long)
+    count = Objective.predicted_tokens(tokens.train)
+    return Started(trainer, tokenizer, measure, count, tokens.unreadable, tokens.too_long)
