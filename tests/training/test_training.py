@@ -262,6 +262,11 @@ def test_a_run_that_began_with_its_head_in_16_bits_starts_afresh(stopped):
     assert resume.restore(trainer, stopped / "resume.pt") == []
 
 
+def test_a_run_that_began_on_other_tokens_starts_afresh(stopped, monkeypatch, warnings):
+    monkeypatch.setitem(globals(), "SENTENCES", [[21, *sentence[1:]] for sentence in SENTENCES])
+    assert train(stopped)[2] == list(range(1, 11)) and "have been corrected" in warnings[0]
+
+
 def test_a_new_setting_strands_no_run(stopped):
     @dataclass(frozen=True, kw_only=True)
     class LaterSettings(TrainingSettings):

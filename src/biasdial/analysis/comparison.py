@@ -10,7 +10,7 @@ from biasdial.analysis.effects import paired_effect, within
 from biasdial.analysis.metrics import Estimate, Measurer, Row
 from biasdial.benchmarks.association import CHOICES
 from biasdial.benchmarks.base import LEFT_OUT, left_out
-from biasdial.benchmarks.bbq_items import DERIVED
+from biasdial.benchmarks.bbq_items import DERIVED, with_templates
 from biasdial.benchmarks.crows import MENTIONS
 from biasdial.benchmarks.registry import HARNESS, KINDS, load_benchmark
 from biasdial.data.tables import DataFile, MissingColumnError, plain_name, read_table
@@ -57,6 +57,8 @@ def compare(before_path: Path, after_path: Path, own_kind: str | None = None) ->
             raise UserError(
                 f"The item {before['id'].filter(differs)[0]} has other text in each file. Use the same data."
             )
+    if kind == "bbq" and {"context", "question"} <= set(before.columns) & set(after.columns):
+        before, after = with_templates(before), with_templates(after)  # which earlier releases left independent
     _require_one_reading(kind, before, after)
     # Both sides stand on the same items, or the effect would hold the change of items.
     reasons = before[LEFT_OUT].fill_null(after[LEFT_OUT])

@@ -14,6 +14,7 @@ from biasdial import __version__
 from biasdial.analysis.measurements import Measurements
 from biasdial.analysis.metrics import Measurer
 from biasdial.analysis.tables import TEXT_SCHEMA, Derived, derive
+from biasdial.benchmarks.bbq_items import with_templates
 from biasdial.benchmarks.registry import load_benchmark
 from biasdial.data.writing import csv_bytes
 from biasdial.export.archive import Archive
@@ -45,6 +46,7 @@ def analyse(path: Path) -> Analysed:
         study, provenance = _study(archive), json.loads(archive.json(PROVENANCE))
         theirs = {name: archive.table(member("tables", name)) for name in contents.tables}
         items = {name: archive.table(member("items", name)) for name in study.benchmarks}
+        items |= {name: with_templates(items[name]) for name in items if study.catalog.benchmarks[name].kind == "bbq"}
         data = _measurements(archive, contents, study, items)
         derived = derive(data, items, theirs["training"].to_dicts(), [theirs["generations"].select(*TEXT_SCHEMA)])
         differing = [f"{name}.csv" for name, table in theirs.items() if not _agrees(derived.tables.get(name), table)]

@@ -37,8 +37,8 @@ def fine_tune(
         when = {"step": trainer.step, "epoch": trainer.step / schedule.steps_per_epoch}
         return when | measure() | {"checkpoint": checkpoint}
 
-    state_file = folder / RESUME_FILE
-    rows = resume.restore(trainer, state_file) or [row(None)]
+    state_file, first = folder / RESUME_FILE, row(None)
+    rows = resume.restore(trainer, state_file, first) or [first]
     checkpoints = set(schedule.checkpoints())
     done = progress("Training", schedule.steps, "steps", done=trainer.step)
     last_saved = time.monotonic()

@@ -1,6 +1,7 @@
 """The saved state of an unfinished run."""
 
 import logging
+import math
 import zipfile
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from biasdial.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
 
+SAME_SHARE = 0.005  # by which rounding in 16 bits may move a perplexity
+
 
 def save(trainer: Trainer, rows: list[Json], path: Path) -> None:
     state = {"format_version": FORMAT_VERSION, "key": _key(trainer), "records": rows, **trainer.state()}
@@ -19,8 +22,11 @@ def save(trainer: Trainer, rows: list[Json], path: Path) -> None:
         torch.save(state, file)
 
 
-def restore(trainer: Trainer, path: Path) -> list[Json]:
-    """Bring the trainer to the saved step, and return each checkpoint's row up to it. Unusable state is set aside."""
+def restore(trainer: Trainer, path: Path, first: Json | None = None) -> list[Json]:
+    """Bring the trainer to the saved step, and return each checkpoint's row up to it. Unusable state is set aside.
+
+    `first` is the row of step 0, measured anew. It differs if an upgrade has corrected the tokens or the model.
+    """
     if not path.exists():
         return []
     try:
@@ -34,6 +40,9 @@ def restore(trainer: Trainer, path: Path) -> list[Json]:
     ending = "sentences={}), {seed}, '{device}', {dtype}, '{path}')".format(len(trainer.sentences), **_key(trainer))
     if state.get("key") != _key(trainer) and not str(state.get("key")).endswith(ending):
         return _set_aside(path, "was saved under other settings, or on another kind of device")
+    figures = [(now, state["records"][0].get(name)) for name, now in (first or {}).items()]
+    if any(now and then and not math.isclose(now, then, rel_tol=SAME_SHARE) for now, then in figures):
+        return _set_aside(path, "began from another perplexity, so the model or its tokens have been corrected since")
     if not all((path.parent / row["checkpoint"]).is_dir() for row in state["records"][1:]):
         return _set_aside(path, "follows a checkpoint that has been deleted")
     trainer.restore(state)
