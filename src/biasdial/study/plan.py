@@ -134,7 +134,9 @@ class Plan:
         if any(way.method == "full" for way in ways):
             log.warning("A dial is always a low-rank adapter, so `method: full` does not apply to the axes.")
         runs = {job.needs[0] for job, subject in self.grid.subjects.items() if subject.run and job.order.keep}
-        if fuller := sum(self._keep(run) != study.keep_checkpoints for run in runs):
+        held = [run for run in runs if self._keep(run) != study.keep_checkpoints and self.store.get(run.folder)]
+        unwanted = (Ledger(self.store, run.folder).unwanted(study.keep_checkpoints) for run in held)
+        if fuller := sum(any(map(Path.exists, checkpoints)) for checkpoints in unwanted):
             log.warning(
                 "%d runs were told to keep more checkpoints than `%s`, and still do. `biasdial clean` removes those.",
                 *(fuller, study.keep_checkpoints),
