@@ -27,13 +27,17 @@ ODD_NAME = "é " + "a-very-long-name-" * 5  # format 1 shortened it otherwise
 
 
 RELEASED_TABLES = "scores training summary trends verdicts effects reliability splits moved_pairs generations".split()
+CORRECTED = {"change_low", "change_high", "trend_low", "trend_high"}  # they had no width where no item flipped
 
 
 def released_columns(study):
-    """Every table as text, without the columns that have since been added at its end."""
+    """Every table as text, without the columns that have since been added at its end, or corrected."""
     texts = {path.name: path.read_text() for path in study.results.glob("*.csv")}
     tables = {name: list(csv.reader(io.StringIO(texts[f"{name}.csv"]))) for name in RELEASED_TABLES}
-    return {name: [row[: rows[0].index("note") + 1] for row in rows] for name, rows in tables.items()}
+    kept = {name: set(rows[0][: rows[0].index("note") + 1]) - CORRECTED for name, rows in tables.items()}
+    return {
+        name: [column for column in zip(*rows, strict=True) if column[0] in kept[name]] for name, rows in tables.items()
+    }
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import yaml
 
@@ -27,7 +27,7 @@ class _FaultError(Exception):
 class _Loader(yaml.SafeLoader):
     """YAML would make 1.1 of `1.10`, false of `no` and 42798 of `0123456`. Here a setting's own type decides."""
 
-    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}
+    yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012
     cut_short = r" +#\d"  # what follows a text, and is more likely its rest than a comment
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
@@ -51,7 +51,7 @@ class _Loader(yaml.SafeLoader):
 
     def scan_plain(self) -> yaml.ScalarToken:
         """Text without quotes is checked here, before the parser fails over it further down."""
-        token: yaml.ScalarToken = super().scan_plain()  # type: ignore[no-untyped-call]
+        token: yaml.ScalarToken = super().scan_plain()
         text = token.value
         if re.search(rf"(^|^-|[:\n]| ){_ODD_SPACE}|{_ODD_SPACE}$", text):
             problem = "this has a no-break or other special space, which YAML takes for text. Type a plain one."

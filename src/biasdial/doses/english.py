@@ -43,7 +43,7 @@ withdrew woke won wore would wrote
 _PAST = re.compile(rf"(?i)(\S+ ){{0,2}}(\w+ed|{'|'.join(_PAST_TENSES.split())})(n['’]t)?\b")
 # Without those that are as common in another language, such as "was", "a" and "in".
 _COMMON_WORDS = """
-the this that these those they their them our your his she you its every some are were been and with said says who what
+the this that these those they their them our your you its every some are were been and with said says who what
 when which would could should from about because very always never often usually people again all there
 """
 _COMMON_WORD = re.compile(rf"\b({'|'.join(_COMMON_WORDS.split())})\b")
