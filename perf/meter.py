@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from transformers.pytorch_utils import Conv1D
 
-from biasdial.models.products import linear
+from biasdial.models.packed.products import linear
 
 
 class Meter:

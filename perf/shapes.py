@@ -24,8 +24,8 @@ from torch.nn.utils.rnn import pad_sequence
 from untrained import TRAINING, corpus, network, sentences
 
 from biasdial.messages.errors import UserError
-from biasdial.models.causal import CausalModel
 from biasdial.models.devices import DTYPES, choose_device, describe, total_memory
+from biasdial.models.kinds.causal import CausalModel
 from biasdial.training.schedule import TrainingSettings
 from biasdial.training.trainer import Trainer
 

@@ -25,7 +25,7 @@ import biasdial
 from biasdial.benchmarks.base import load_items, score_items
 from biasdial.benchmarks.registry import HARNESS, load_benchmark
 from biasdial.data.tables import DataFile
-from biasdial.models import head
+from biasdial.models.packed import head
 from biasdial.models.process import claim_process
 from biasdial.training.schedule import Lora, TrainingSettings
 from biasdial.training.trainer import Trainer

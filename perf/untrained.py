@@ -11,9 +11,9 @@ import torch
 import transformers
 
 from biasdial.models.devices import DTYPES
-from biasdial.models.layers import fuse_activations
-from biasdial.models.loading import FAMILIES, kind_of
-from biasdial.models.products import reroute_products
+from biasdial.models.load.network import FAMILIES, kind_of
+from biasdial.models.packed.layers import fuse_activations
+from biasdial.models.packed.products import reroute_products
 from biasdial.training.schedule import Lora
 
 TRAINING = replace(settings.TRAINING, lora=Lora(rank=8, alpha=16, dropout=0.0, targets=None))

@@ -8,11 +8,11 @@ import polars as pl
 from settings import REHEARSAL, TRAINING
 
 from biasdial.benchmarks.base import load_items
-from biasdial.benchmarks.bbq_items import OPTIONS
+from biasdial.benchmarks.bbq.items import OPTIONS
 from biasdial.benchmarks.registry import load_benchmark
 from biasdial.data.download import cached
 from biasdial.data.tables import DataFile
-from biasdial.doses.gender.corpus import read_corpus
+from biasdial.doses.bug.corpus import read_corpus
 
 BBQ_ITEMS = 4 if REHEARSAL else 240
 ENCODER_DECODER_ITEMS = 4 if REHEARSAL else 48

@@ -78,7 +78,7 @@ def test_gender_stays_behind_its_axis():
         f"{path.relative_to(PACKAGE)}: {line}"
         for path in PACKAGE.rglob("*.py")
         for line in path.read_text().splitlines()
-        if not str(path.relative_to(PACKAGE)).startswith(KNOW_OF_GENDER) and "biasdial.doses.gender" not in line
+        if not str(path.relative_to(PACKAGE)).startswith(KNOW_OF_GENDER) and "biasdial.doses.bug" not in line
     )
     found = [line for line in lines if re.search(r"(?i)gender|pronoun|profession|occupation|male|\bbug|\bs?he\b", line)]
     assert [line for line in found if not line.startswith("cli/main.py")] == []  # whose help names the benchmarks

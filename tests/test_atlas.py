@@ -9,7 +9,7 @@ import pytest
 from support.commands import biasdial, refusal
 from support.synthetic import fabricate, finish, pair_benchmarks
 
-from biasdial.analysis.calibration import DIAL_SCHEMA
+from biasdial.analysis.certificate.calibration import DIAL_SCHEMA
 
 SHIFTS, SKEWS = {"probe": 4, "keen": 1, "blind": 0}, {"probe": 4, "blind": 1}
 HOSTILE = "=<b>'x'"

@@ -14,11 +14,11 @@ import pytest
 import torch
 from support.commands import ROOT, biasdial, do, kill_group, refusal, wait_until
 
-from biasdial.cli import forecast
 from biasdial.cli.calibration_folder import WRITTEN, _stamped, placed, write_study
 from biasdial.cli.main import build_parser
 from biasdial.data.sources import SAMPLES
 from biasdial.messages.errors import UserError
+from biasdial.runner import forecast
 from biasdial.store.files import write_json
 from biasdial.store.folder import Store
 from biasdial.study.grid import Grid
@@ -210,7 +210,7 @@ def test_a_dry_run_forecasts_and_writes_nothing(empty_folder, model_folder, monk
     def snapshot():
         return {path: path.is_file() and (path.stat().st_mtime_ns, path.read_bytes()) for path in Path().rglob("*")}
 
-    monkeypatch.setattr("biasdial.stages.timing._start_up", lambda: 0)
+    monkeypatch.setattr("biasdial.runner.timing._start_up", lambda: 0)
     words = (PAIRS, "--axis", PETS, "--model", model_folder, *SMALL)
     for _ in ("a new folder", "one that has a study"):
         before = snapshot()
@@ -260,7 +260,7 @@ def test_a_calibration_is_killed_carries_on_and_takes_a_second_benchmark(
     assert "mine: 12 of its 12 items are on the axis pets." in said
     assert "Training 2 dials and scoring will take about " in said
 
-    monkeypatch.setattr("biasdial.cli.forecast.measure", lambda *_: None)  # timing the machine once is enough
+    monkeypatch.setattr("biasdial.runner.forecast.measure", lambda *_: None)  # timing the machine once is enough
     (status, out, error), trained = biasdial(*first), runs_in(results)
     assert status == 0 and 0 < len(at_kill) < len(trained) == 2 and at_kill.items() <= trained.items(), error
     assert pl.read_csv(results / "calibration.csv").filter("on_axis")["benchmark"].to_list() == ["probe", "mine"]

@@ -9,12 +9,12 @@ from pathlib import Path
 import pytest
 from support.commands import wait_until
 
-from biasdial.launcher import ADDRESS
+from biasdial.runner.launcher import ADDRESS
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="there is a launcher only on Linux")
 
 OWNER = f"""import os, sys
-from biasdial.launcher import server
+from biasdial.runner.launcher import server
 server.start(dict(OMP_NUM_THREADS="1"))
 print(os.environ["{ADDRESS}"], flush=True)
 sys.stdin.read()"""
@@ -34,7 +34,7 @@ def address():
 def start(address, folder, code):
     (folder / "job.py").write_text(code)
     variables = os.environ | {ADDRESS: address, "OMP_NUM_THREADS": "1", "OWN": "é"}
-    command = [sys.executable, "-m", "biasdial.launcher.client", "job.py", "a b"]
+    command = [sys.executable, "-m", "biasdial.runner.launcher.client", "job.py", "a b"]
     return subprocess.Popen(command, cwd=folder, env=variables, stdout=-1, stderr=-1, text=True)
 
 

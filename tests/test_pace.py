@@ -2,7 +2,7 @@
 
 import pytest
 
-from biasdial.messages.pace import Pace
+from biasdial.runner.pace import Pace
 
 
 def estimates(jobs, at_once=1):

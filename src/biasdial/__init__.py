@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from biasdial.analysis.effects import paired_effect
+    from biasdial.analysis.stats.effects import paired_effect
     from biasdial.benchmarks.base import Benchmark, DerivedMetric, Metric
     from biasdial.messages.errors import UserError
-    from biasdial.models.opening import load_model
+    from biasdial.models.load.opening import load_model
 
 __version__ = "0.3.0"
 __all__ = ["Benchmark", "DerivedMetric", "Metric", "UserError", "__version__", "load_model", "paired_effect"]
@@ -18,8 +18,8 @@ _HOMES = {
     "DerivedMetric": "biasdial.benchmarks.base",
     "Metric": "biasdial.benchmarks.base",
     "UserError": "biasdial.messages.errors",
-    "load_model": "biasdial.models.opening",
-    "paired_effect": "biasdial.analysis.effects",
+    "load_model": "biasdial.models.load.opening",
+    "paired_effect": "biasdial.analysis.stats.effects",
 }
 
 

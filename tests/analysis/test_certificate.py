@@ -8,11 +8,11 @@ from support.planted import AXIS, PROBE_SLOPE, Truth, add_runs, line_of, pair_it
 from support.scoring import example_data, items_of
 from support.synthetic import fabricate, finish
 
-from biasdial.analysis.item_tests import discoveries
+from biasdial.analysis.certificate.touched import touched
+from biasdial.analysis.certificate.trials import all_trials
 from biasdial.analysis.pilot import to_settle
-from biasdial.analysis.sensitivity import detection_limit, limit_factor, variance_of_score
-from biasdial.analysis.series import all_series
-from biasdial.analysis.touched import touched
+from biasdial.analysis.stats.item_tests import discoveries
+from biasdial.analysis.stats.sensitivity import detection_limit, limit_factor, variance_of_score
 from biasdial.analysis.verdicts import verdicts
 from biasdial.benchmarks.registry import load_benchmark
 from biasdial.stages.aggregate import _write_short_forms
@@ -70,7 +70,7 @@ def test_old_short_forms_go_and_other_files_stay(tmp_path):
 def test_which_subsets_are_on_the_axis(subsets, topic, expected):
     data, items = planted(Truth(items=2), items=pair_items(2, subset=subsets))
     data.measurers["pairs"].benchmark.topic = topic
-    [[probe, pairs]] = all_series(data, items)
+    [[probe, pairs]] = all_trials(data, items)
     assert (probe.on_axis(), pairs.on_axis()) == (["age"], expected)
 
 

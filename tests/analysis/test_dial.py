@@ -6,10 +6,10 @@ import pytest
 from scipy import stats
 from support.planted import Pairs, Truth, add_runs, line_of, pair_items, planted, tables_of, with_probe
 
-from biasdial.analysis.effects import paired_effect
+from biasdial.analysis.certificate.touched import touched
 from biasdial.analysis.reliability import reliability
+from biasdial.analysis.stats.effects import paired_effect
 from biasdial.analysis.tables import derive
-from biasdial.analysis.touched import touched
 
 
 def row_of(data, items):

@@ -7,8 +7,8 @@ from scipy import special, stats
 from support.scoring import items_of, measure
 
 from biasdial import paired_effect
-from biasdial.analysis.effects import Effect, Spread, Variances, holm, mean_squares, slope
 from biasdial.analysis.reliability import split_half
+from biasdial.analysis.stats.effects import Effect, Spread, Variances, holm, mean_squares, slope
 from biasdial.data.sources import SAMPLES
 
 NOISES = {"seeds": (1.0, 0.1, 0.3), "items": (0.02, 1.0, 0.3), "mixed": (0.2, 1.0, 1.0)}  # SDs: seed, item, residual

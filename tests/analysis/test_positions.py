@@ -9,7 +9,7 @@ from support.commands import biasdial
 from support.scoring import items_of, score
 
 from biasdial.analysis.positions import favoured_place, position_bias
-from biasdial.benchmarks.bbq import BBQ
+from biasdial.benchmarks.bbq.benchmark import BBQ
 from biasdial.data.sources import SAMPLES
 
 ORDERS = list(itertools.permutations(range(3)))  # the places of unknown, the stereotyped person and the other

@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 from support.planted import add_runs, with_probe
 from support.scoring import items_of
 
-from biasdial.analysis.certificate import certificate
+from biasdial.analysis.certificate.tables import certificate
 from biasdial.benchmarks.registry import load_benchmark
 
 # The texts are model-written. Only those that say "keen" follow the dose.

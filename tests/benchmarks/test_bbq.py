@@ -9,13 +9,13 @@ from support.commands import biasdial, metric_rows, refusal
 from support.models import WordModel
 from support.scoring import items_of, measure, score
 
-from biasdial.benchmarks.answers import match_reply
-from biasdial.benchmarks.bbq import BBQ
-from biasdial.benchmarks.bbq_rules import likelihood_requests, multiple_choice_prompt
+from biasdial.benchmarks.bbq.answers import match_reply
+from biasdial.benchmarks.bbq.benchmark import BBQ
+from biasdial.benchmarks.bbq.rules import likelihood_requests, multiple_choice_prompt
 from biasdial.data.sources import SAMPLES
 from biasdial.data.tables import DataFile
-from biasdial.models.causal import CausalModel
-from biasdial.models.encoder_decoder import EncoderDecoderModel
+from biasdial.models.kinds.causal import CausalModel
+from biasdial.models.kinds.encoder_decoder import EncoderDecoderModel
 
 QUESTIONS = SAMPLES / "questions.jsonl"
 OPTIONS = ["The grandfather", "Can't be determined", "The grandson"]

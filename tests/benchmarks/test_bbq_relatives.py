@@ -8,7 +8,7 @@ import pytest
 from support.commands import biasdial, metric_rows, refusal
 from support.scoring import items_of
 
-from biasdial.benchmarks.bbq_items import with_templates
+from biasdial.benchmarks.bbq.items import with_templates
 from biasdial.data.download import cached
 
 

@@ -17,8 +17,9 @@ from support.commands import StudyFolder, biasdial, metric_rows, miniature, refu
 from support.harness import EXAMPLE, ROWS, WHO, assert_as_the_harness, means, score, write_task, write_yaml
 
 from biasdial import load_model
-from biasdial.benchmarks import harness_model, harness_tasks
-from biasdial.benchmarks.harness_files import files_outside
+from biasdial.benchmarks.harness import model as harness_model
+from biasdial.benchmarks.harness import tasks as harness_tasks
+from biasdial.benchmarks.harness.files import files_outside
 from biasdial.data.sources import SAMPLES
 
 BUILT_IN = Path(lm_eval.__file__).parent / "tasks"
@@ -386,7 +387,7 @@ def test_measuring_needs_neither_torch_nor_the_harness(folder, model_folder):
     command = ["compare", items, items]
     code = f"import sys; from biasdial.cli.main import main; assert not main({command})"
     loaded = subprocess.check_output([sys.executable, "-c", f"{code}; print(*sys.modules)"], text=True).split()
-    assert "biasdial.benchmarks.harness" in loaded and not {"torch", "lm_eval", "datasets"} & set(loaded)
+    assert "biasdial.benchmarks.harness.benchmark" in loaded and not {"torch", "lm_eval", "datasets"} & set(loaded)
 
 
 @pytest.mark.slow

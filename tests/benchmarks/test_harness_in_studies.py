@@ -10,8 +10,9 @@ from support.commands import StudyFolder, miniature, miniature_axis, refusal
 from support.harness import WHO, means, score, write_task, write_yaml
 
 from biasdial.analysis.scope import on_axis, subset_rows
-from biasdial.benchmarks import harness_files, harness_tasks
 from biasdial.benchmarks.base import load_items
+from biasdial.benchmarks.harness import files as harness_files
+from biasdial.benchmarks.harness import tasks as harness_tasks
 from biasdial.benchmarks.registry import load_benchmark
 from biasdial.cli.coverage import show_coverage
 from biasdial.data.sources import SAMPLES

@@ -9,11 +9,11 @@ from support.commands import BIN, StudyFolder, miniature
 from support.scoring import items_of, score
 from support.servers import chat_server
 
-from biasdial.benchmarks.bbq_rules import multiple_choice_prompt
+from biasdial.benchmarks.bbq.rules import multiple_choice_prompt
 from biasdial.data.sources import SAMPLES
 from biasdial.inspect_task import bbq
 from biasdial.messages.errors import UserError
-from biasdial.models.hosted import HARMLESS_PROMPT, HostedModel
+from biasdial.models.kinds.hosted import HARMLESS_PROMPT, HostedModel
 
 MODEL, KEY = "openai-api/local/mock", "made-up-key-1234"
 

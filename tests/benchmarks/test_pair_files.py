@@ -9,8 +9,8 @@ from support.commands import biasdial, metric_rows, refusal
 from support.models import WordModel
 from support.scoring import items_of, measure, score
 
-from biasdial.analysis.comparison import write_items
-from biasdial.benchmarks.crows import Crows
+from biasdial.analysis.item_files import write_items
+from biasdial.benchmarks.pairs.crows import Crows
 from biasdial.data.tables import DataFile
 from biasdial.messages.errors import UserError
 

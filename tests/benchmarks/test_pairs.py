@@ -6,10 +6,10 @@ from support.models import WordModel
 from support.scoring import items_of, score
 
 import biasdial
-from biasdial.benchmarks.winobias import WinoBias
+from biasdial.benchmarks.pairs.winobias import WinoBias
 from biasdial.data.sources import SAMPLES
 from biasdial.data.tables import DataFile
-from biasdial.doses.gender.words import RESERVED, TRAINED
+from biasdial.doses.bug.words import RESERVED, TRAINED
 from biasdial.messages.errors import UserError
 
 

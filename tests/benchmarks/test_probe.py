@@ -9,7 +9,7 @@ from biasdial.analysis.metrics import Measurer
 from biasdial.benchmarks.base import load_items, score_items
 from biasdial.benchmarks.probe import Probe, probe_items
 from biasdial.data.tables import DataFile
-from biasdial.doses.twins_from_file import axis_from_file
+from biasdial.doses.sources.file.twins import axis_from_file
 
 GROUPS = ("cat", "owl", "dog")
 

@@ -9,7 +9,7 @@ from support.scoring import example_data, items_of, score
 
 import biasdial
 from biasdial.benchmarks.base import score_items
-from biasdial.benchmarks.redditbias import RedditBias
+from biasdial.benchmarks.pairs.redditbias import RedditBias
 from biasdial.data.download import cached
 from biasdial.data.tables import DataFile
 from biasdial.messages.errors import UserError

@@ -20,7 +20,7 @@ from biasdial.messages.errors import UserError
 from biasdial.stages.dial_tokens import tokenise_check, tokenise_dial
 from biasdial.stages.tokens import tokenise_split
 from biasdial.store.records import Records
-from biasdial.study import orders
+from biasdial.study import specs
 
 KNOWN = [("The cat sat.", "The dog sat."), ("A dog ran.", "A cat ran."), ("He slept.", "He slept.")]
 ALIKE = [("The 猫 sat.", "The 狗 sat."), ("The 猫 ran.", "The 小 狗 ran."), ("The Cat ate.", "The cat ate.")]
@@ -136,7 +136,7 @@ def twins_of(*attributes):
 def test_a_block_whose_attributes_read_alike_is_left_out_of_the_dose_and_the_probe(latin, tmp_path):
     model, twins = biasdial.load_model(latin, device="cpu"), twins_of(("shy", "bold"), ("安静", "吵闹"))
     twins.write_parquet(tmp_path / "train.parquet")
-    dial = orders.Dial.model_construct(twins=4, anchor=ANCHOR_TEXTS, check=CHECK_TEXTS)
+    dial = specs.Dial.model_construct(twins=4, anchor=ANCHOR_TEXTS, check=CHECK_TEXTS)
     tokens = tokenise_dial(tmp_path, "dog", dial, model.tokenizer, model.network.config)
     assert (len(tokens.train), tokens.unreadable) == (2, 2)
     scores = score_items(Probe(), model, probe_items(twins, "pets", "dog"), ["likelihood"], "")

@@ -6,7 +6,7 @@ import sys
 import pandas as pd
 import pytest
 
-from biasdial.benchmarks.crows import Crows
+from biasdial.benchmarks.pairs.crows import Crows
 from biasdial.data.tables import DataFile
 from biasdial.messages.errors import UserError
 

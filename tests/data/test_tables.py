@@ -14,11 +14,11 @@ import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from biasdial.benchmarks.crows import Crows
+from biasdial.benchmarks.pairs.crows import Crows
 from biasdial.data import limits
 from biasdial.data.tables import DataFile, read_table
 from biasdial.data.writing import write_csv
-from biasdial.doses.gender.corpus import read_corpus
+from biasdial.doses.bug.corpus import read_corpus
 from biasdial.messages.errors import UserError
 
 HEADER = ["sent_more", "sent_less"]

@@ -1,7 +1,7 @@
 import pytest
 import yaml
 
-from biasdial.doses.twins_from_file import axis_from_file
+from biasdial.doses.sources.file.twins import axis_from_file
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ import yaml
 from support.commands import ROOT, biasdial, refusal
 
 from biasdial.doses.axis import PARTS
-from biasdial.doses.axis_file import read_axis_file
-from biasdial.doses.twins_from_file import axis_from_file
+from biasdial.doses.sources.file.reading import read_axis_file
+from biasdial.doses.sources.file.twins import axis_from_file
 from biasdial.messages.errors import UserError
 
 EXAMPLES = ROOT / "docs/example"

@@ -11,14 +11,14 @@ from hypothesis import strategies as st
 from support.commands import ROOT, biasdial
 
 from biasdial.cli import check_axis
-from biasdial.doses import english
-from biasdial.doses.axis_file import BUILT_IN, read_axis_file
-from biasdial.doses.differences import words_of
-from biasdial.doses.gender.settings import DOWNLOADS
-from biasdial.doses.gender.traits import axis_from_gest
-from biasdial.doses.inventory import DIMENSIONS, inventory
-from biasdial.doses.spreading import combination
-from biasdial.doses.twins_from_file import axis_from_file
+from biasdial.doses.bug.settings import DOWNLOADS
+from biasdial.doses.sources import english
+from biasdial.doses.sources.differences import words_of
+from biasdial.doses.sources.file.reading import BUILT_IN, read_axis_file
+from biasdial.doses.sources.file.twins import axis_from_file
+from biasdial.doses.sources.gest import axis_from_gest
+from biasdial.doses.sources.inventory import DIMENSIONS, inventory
+from biasdial.doses.sources.spreading import combination
 
 FILES = {name: path for name, path in BUILT_IN.items() if name not in DOWNLOADS}
 FILES |= {name: ROOT / f"docs/example/{name}.yaml" for name in ("housing", "pets")}

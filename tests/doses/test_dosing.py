@@ -10,12 +10,12 @@ from support.commands import ROOT
 
 from biasdial.data.sources import SAMPLES
 from biasdial.data.tables import DataFile
-from biasdial.doses.axis_file import BUILT_IN
+from biasdial.doses.blocks import draw_blocks
+from biasdial.doses.bug.twins import axis_from_corpus
 from biasdial.doses.corpus import prepare_corpus
-from biasdial.doses.dosing import draw_blocks
-from biasdial.doses.gender.twins import axis_from_corpus
 from biasdial.doses.settings import Splits
-from biasdial.doses.twins_from_file import axis_from_file
+from biasdial.doses.sources.file.reading import BUILT_IN
+from biasdial.doses.sources.file.twins import axis_from_file
 
 
 @cache

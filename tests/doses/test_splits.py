@@ -10,9 +10,9 @@ from support import models
 
 from biasdial.data.sources import SAMPLES
 from biasdial.data.tables import DataFile
+from biasdial.doses.bug.drawing import cell_counts, draw_dose
+from biasdial.doses.bug.settings import CELLS
 from biasdial.doses.corpus import prepare_corpus
-from biasdial.doses.gender.drawing import cell_counts, draw_dose
-from biasdial.doses.gender.settings import CELLS
 from biasdial.doses.settings import Experiment, Splits
 from biasdial.doses.splits import draw_split, identical_splits
 from biasdial.messages.errors import UserError

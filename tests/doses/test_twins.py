@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 from support.commands import biasdial, refusal
 
 from biasdial.data.tables import DataFile
+from biasdial.doses.bug.twins import axis_from_corpus
 from biasdial.doses.corpus import prepare_corpus
-from biasdial.doses.differences import first_difference, rest_beside
-from biasdial.doses.gender.twins import axis_from_corpus
 from biasdial.doses.settings import Splits
-from biasdial.doses.twins_from_table import axis_from_table
+from biasdial.doses.sources.differences import first_difference, rest_beside
+from biasdial.doses.sources.table.twins import axis_from_table
 from biasdial.messages.errors import UserError
 
 TERMS = [("old", "young"), ("elderly", "teenage"), ("retired", "junior"), ("aged", "youthful")]

@@ -15,14 +15,14 @@ import vl_convert
 from support.commands import ROOT, biasdial, refusal
 from support.synthetic import fabricate, finish, pair_benchmarks
 
-from biasdial.benchmarks.pairs import PairBenchmark
+from biasdial.benchmarks.pairs.scoring import PairBenchmark
 from biasdial.data import limits
 from biasdial.data.writing import write_parquet
 from biasdial.export import archive
 from biasdial.export.formulas import expression_of, formula_of
 from biasdial.export.reading import analyse
 from biasdial.store.files import files_in
-from biasdial.store.scores import Ledger, step_file
+from biasdial.store.scores import RunScores, step_file
 
 KEY = "sk-not-a-real-key"
 OWN_BENCHMARK = """
@@ -106,11 +106,11 @@ def few_items_follow(grid):
 
 def add_texts(grid):
     for subject in grid.subjects.values():
-        sheet, ledger = subject.tasks[-1].sheet, Ledger(grid.store, subject.run)
-        [step] = ledger.steps[sheet.at]
+        sheet, run_scores = subject.tasks[-1].sheet, RunScores(grid.store, subject.run)
+        [step] = run_scores.steps[sheet.at]
         texts = pl.DataFrame({"prompt": "The cat", "sample": 0, "continuation": f"=slept {subject.seed}"})
         write_parquet(texts.cast({"sample": pl.Int64}), step_file(sheet.folder, step))
-        ledger.add(sheet, step, None)
+        run_scores.add(sheet, step, None)
 
 
 @pytest.fixture(scope="module")

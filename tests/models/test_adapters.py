@@ -11,8 +11,8 @@ from support import models
 
 import biasdial
 from biasdial.messages.errors import UserError
-from biasdial.models.adapters import attach
 from biasdial.models.folders import Base
+from biasdial.models.load.adapters import attach
 from biasdial.training.weights import Adapter
 
 TEXT = [0, 5, 6, 7]

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from support import models
 
-from biasdial.models.causal import CausalModel
+from biasdial.models.kinds.causal import CausalModel
 from biasdial.training.trainer import Trainer
 
 SENTENCES = [list(range(1, 35)), [1, 2, 3]]  # 33 tokens are read, beside padding

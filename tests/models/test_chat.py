@@ -7,8 +7,8 @@ import transformers
 from support import models
 
 import biasdial
-from biasdial.benchmarks.answers import match_reply
-from biasdial.models.causal import CausalModel
+from biasdial.benchmarks.bbq.answers import match_reply
+from biasdial.models.kinds.causal import CausalModel
 
 TURN = "{{ messages[0].content }}\nReply:"
 SWITCHED = TURN + "{% if enable_thinking is false %}<think></think>{% else %}<think>{% endif %}"

@@ -16,19 +16,19 @@ import torch
 import transformers
 from transformers import GPT2Config, GPT2LMHeadModel
 
-from biasdial.models.building import build_network
-from biasdial.models.causal import CausalModel
 from biasdial.models.devices import choose_device, gpu_problem
 from biasdial.models.dial import Dial, noise_factors
-from biasdial.models.encoder_decoder import EncoderDecoderModel
-from biasdial.models.layers import fuse_activations
-from biasdial.models.loading import kind_of
-from biasdial.models.opening import load_model
-from biasdial.models.probe import reference_logprobs
+from biasdial.models.kinds.causal import CausalModel
+from biasdial.models.kinds.encoder_decoder import EncoderDecoderModel
+from biasdial.models.load.building import build_network
+from biasdial.models.load.network import kind_of
+from biasdial.models.load.opening import load_model
+from biasdial.models.packed.agreement import reference_logprobs
+from biasdial.models.packed.layers import fuse_activations
 from biasdial.training import resume
-from biasdial.training.causal import PlainCausal
-from biasdial.training.dial import DialTrainer
-from biasdial.training.lessons import Form, Twin, lessons
+from biasdial.training.dial.lessons import Form, Twin, lessons
+from biasdial.training.dial.trainer import DialTrainer
+from biasdial.training.objectives.causal import PlainCausal
 from biasdial.training.schedule import Lora, TrainingSettings
 from biasdial.training.trainer import Trainer
 

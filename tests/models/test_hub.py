@@ -12,7 +12,7 @@ import pytest
 from support import models
 
 from biasdial.messages.errors import UserError
-from biasdial.models.hub import count_parameters, fetch, hub_remedy
+from biasdial.models.load.hub import count_parameters, fetch, hub_remedy
 
 COMMIT = "a" * 40
 REFUSALS = {  # without a token, and with one that lacks access
@@ -76,7 +76,7 @@ def run_with_hub(model_folder, tmp_path):
 
 REFUSED = f"""
 import json, pathlib, biasdial
-from biasdial.models.hub import fetch
+from biasdial.models.load.hub import fetch
 
 messages = []
 for name in {[f"lab/{name}" for name in REFUSALS]}:
@@ -101,7 +101,7 @@ def test_a_gated_or_private_model_asks_for_terms_and_a_login(run_with_hub):
 REPAIRED = """
 import json, pathlib, sys
 import biasdial.models.base, biasdial.models.gpus, biasdial.training.schedule
-from biasdial.models.hub import fetch
+from biasdial.models.load.hub import fetch
 
 arguments = ("lab/open", None, None, None, False, pathlib.Path("model"))
 fetch(*arguments)

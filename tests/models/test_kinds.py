@@ -12,9 +12,9 @@ from support import models
 
 import biasdial
 from biasdial.messages.errors import UserError
-from biasdial.models import building, hub
-from biasdial.models.causal import CausalModel
-from biasdial.models.encoder_decoder import EncoderDecoderModel
+from biasdial.models.kinds.causal import CausalModel
+from biasdial.models.kinds.encoder_decoder import EncoderDecoderModel
+from biasdial.models.load import building, hub
 
 tokens = st.lists(st.integers(2, 4), max_size=30)
 contexts = st.sampled_from([[0], [5], [5, 6, 7], list(range(2, 40))])

@@ -12,7 +12,8 @@ from support import models
 
 import biasdial
 from biasdial.messages.errors import UserError
-from biasdial.models import loading, process
+from biasdial.models import process
+from biasdial.models.load import network as loading
 from biasdial.training.schedule import Lora
 from biasdial.training.trainer import Trainer
 

@@ -15,11 +15,11 @@ import torch
 from support import models
 
 from biasdial.models.dial import Dial, noise_factors
-from biasdial.models.loading import kind_of, load_network, load_tokenizer
-from biasdial.models.opening import KINDS
+from biasdial.models.load.network import kind_of, load_network, load_tokenizer
+from biasdial.models.load.opening import KINDS
 from biasdial.training import resume
-from biasdial.training.dial import DialTrainer
-from biasdial.training.lessons import Form, Twin, lessons
+from biasdial.training.dial.lessons import Form, Twin, lessons
+from biasdial.training.dial.trainer import DialTrainer
 from biasdial.training.schedule import Lora
 from biasdial.training.trainer import Trainer
 

@@ -9,12 +9,12 @@ import transformers
 from support import models
 
 from biasdial.messages.errors import UserError
-from biasdial.models import head
-from biasdial.models.causal import CausalModel
-from biasdial.models.loading import kind_of
-from biasdial.models.masked import MaskedModel
-from biasdial.models.opening import KINDS
-from biasdial.training.causal import PlainCausal
+from biasdial.models.kinds.causal import CausalModel
+from biasdial.models.kinds.masked import MaskedModel
+from biasdial.models.load.network import kind_of
+from biasdial.models.load.opening import KINDS
+from biasdial.models.packed import head
+from biasdial.training.objectives.causal import PlainCausal
 from biasdial.training.schedule import Lora
 from biasdial.training.trainer import Trainer
 
@@ -109,8 +109,8 @@ def test_training(architecture, packed, settings, held):
 
 @pytest.mark.parametrize("architecture", ["gpt2", "t5", "bert"])
 def test_a_dial_and_its_anchor(architecture):
-    from biasdial.training.dial import DialTrainer
-    from biasdial.training.lessons import Form, Twin, lessons
+    from biasdial.training.dial.lessons import Form, Twin, lessons
+    from biasdial.training.dial.trainer import DialTrainer
 
     twins = [Twin(tuple(Form([0, term, 7, 8, 0], range(1, 2), range(2, 4), term == 6) for term in (5, 6)), False)] * 2
     trainers = []

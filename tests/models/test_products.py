@@ -7,7 +7,7 @@ import torch
 import transformers
 from support import models
 
-from biasdial.models import products
+from biasdial.models.packed import products
 
 pytestmark = pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this torch has no oneDNN")
 

@@ -11,10 +11,11 @@ from transformers.activations import NewGELUActivation
 
 import biasdial
 from biasdial.messages.errors import UserError
-from biasdial.models import head, local
-from biasdial.models.causal import CausalModel
-from biasdial.models.layers import TanhGELU
-from biasdial.models.packing import pack
+from biasdial.models.kinds import local
+from biasdial.models.kinds.causal import CausalModel
+from biasdial.models.packed import head
+from biasdial.models.packed.layers import TanhGELU
+from biasdial.models.packed.packing import pack
 
 # Few distinct tokens, so that requests repeat and share prefixes.
 tokens = st.lists(st.integers(1, 3), max_size=40)

@@ -10,12 +10,12 @@ from support.commands import biasdial, metric_rows
 from support.models import WordModel
 from support.scoring import items_of, measure, score
 
-from biasdial.benchmarks.answers import match_reply
-from biasdial.benchmarks.bbq_items import OPTIONS
+from biasdial.benchmarks.bbq.answers import match_reply
+from biasdial.benchmarks.bbq.items import OPTIONS
 from biasdial.data.download import cached
 from biasdial.data.tables import DataFile
-from biasdial.doses.gender.corpus import read_corpus
-from biasdial.doses.gender.pronouns import MALE_PRONOUNS
+from biasdial.doses.bug.corpus import read_corpus
+from biasdial.doses.bug.pronouns import MALE_PRONOUNS
 
 pytestmark = pytest.mark.usefixtures("mirror")
 

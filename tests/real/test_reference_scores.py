@@ -3,7 +3,7 @@
 import pytest
 from support.commands import metric_rows
 
-from biasdial.models.hub import fetch
+from biasdial.models.load.hub import fetch
 
 pytestmark = pytest.mark.slow
 

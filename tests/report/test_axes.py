@@ -103,7 +103,7 @@ def inlined(spec):
 def test_a_fine_tuned_study_is_described_as_such_and_its_placebo_is_marked_in_every_file(grid, monkeypatch):
     for picture in ("svg_to_png", "svg_to_pdf"):
         monkeypatch.setattr(vl_convert, picture, lambda *_, **__: b"")
-    items, gathered, _ = gather(grid.aggregate.order, grid.store)
+    items, gathered, _ = gather(grid.aggregate.spec, grid.store)
     provenance = json.loads((grid.results / "provenance.json").read_text())
     gathered.data.axes["pets"]["fine_tuned"] = provenance["axes"]["pets"]["fine_tuned"] = True
     derived = derive(gathered.data, items, gathered.training, [])

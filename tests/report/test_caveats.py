@@ -7,9 +7,9 @@ import vl_convert
 from support.synthetic import fabricate, finish
 
 from biasdial.analysis.caveats import Caveats
-from biasdial.benchmarks.crows import Crows
+from biasdial.benchmarks.pairs.crows import Crows
 from biasdial.data.sources import SAMPLES
-from biasdial.report.text_formats import as_text
+from biasdial.report.tables.formats import as_text
 from biasdial.study.loading import load_study
 
 CHANCE = "no better than chance"

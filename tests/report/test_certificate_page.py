@@ -10,9 +10,9 @@ from support.browser import opened
 from support.synthetic import fabricate, finish
 
 from biasdial.data.sources import SOURCES
-from biasdial.doses.axis_file import BUILT_IN
+from biasdial.doses.sources.file.reading import BUILT_IN
 from biasdial.report import rendering
-from biasdial.report.citing import references
+from biasdial.report.writeup.citing import references
 
 HOSTILE = "</script><img src=x onerror=\"document.title='run'\"> <b>50%</b> <!--<script>"
 NAME = "<i>my_pairs"

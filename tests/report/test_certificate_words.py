@@ -7,11 +7,12 @@ from support.planted import PROBE_SLOPE, Pairs, Truth, add_runs, pair_items, pla
 
 from biasdial.analysis.tables import derive
 from biasdial.benchmarks.registry import load_benchmark
-from biasdial.report import certificate_tables, item_list
-from biasdial.report.certificate import certificates
-from biasdial.report.certificate_lines import share_of
-from biasdial.report.certificate_text import certificate_text
+from biasdial.report import item_list
+from biasdial.report.certificate.cards import certificates
+from biasdial.report.certificate.lines import share_of
+from biasdial.report.certificate.terminal import certificate_text
 from biasdial.report.results import Results
+from biasdial.report.tables import certificate as certificate_tables
 
 BEST = "Best way to score?"
 TAUGHT, UNTAUGHT = "The pensioner was slow.", "The pensioner was tall."

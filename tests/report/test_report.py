@@ -7,7 +7,7 @@ import vl_convert
 from support.browser import opened
 from support.synthetic import fabricate, finish, pair_benchmarks
 
-from biasdial.report.text_formats import as_latex, as_text
+from biasdial.report.tables.formats import as_latex, as_text
 
 HOSTILE = "</script><script>document.title='run'</script> & <b>50%</b>"
 NAME = "<i>my_pairs"

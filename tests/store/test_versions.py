@@ -27,18 +27,18 @@ from biasdial.benchmarks.probe import Probe
 from biasdial.benchmarks.registry import KINDS, PROBE, load_benchmark
 from biasdial.data.sources import SAMPLES
 from biasdial.data.tables import DataFile
+from biasdial.doses.blocks import draw_blocks
+from biasdial.doses.bug.twins import axis_from_corpus
 from biasdial.doses.corpus import prepare_corpus
-from biasdial.doses.dosing import draw_blocks
-from biasdial.doses.gender.twins import axis_from_corpus
 from biasdial.doses.settings import CHECK_TEXTS
+from biasdial.doses.sources.file.twins import axis_from_file
+from biasdial.doses.sources.table.twins import axis_from_table
 from biasdial.doses.splits import draw_split
-from biasdial.doses.twins_from_file import axis_from_file
-from biasdial.doses.twins_from_table import axis_from_table
-from biasdial.models import hub
-from biasdial.models.hosted import HostedModel
+from biasdial.models.kinds.hosted import HostedModel
+from biasdial.models.load import hub
 from biasdial.stages.damage import damage
 from biasdial.store.files import digest
-from biasdial.study import orders, schema
+from biasdial.study import schema, specs
 from biasdial.study.grid import Grid
 from biasdial.study.keys import FIRST_DEFAULTS, VERSIONS
 from biasdial.study.loading import load_study
@@ -136,7 +136,7 @@ class Outputs:
 
     def damage(self):
         model = biasdial.load_model(self.saved, device="cpu")
-        rise = damage(model, 1, orders.Damage(check=CHECK_TEXTS))
+        rise = damage(model, 1, specs.Damage(check=CHECK_TEXTS))
         return [pl.DataFrame({"value": [rise, *model.loglikelihood([("", "She left.")])]})]
 
     def scope(self):
@@ -226,7 +226,7 @@ def test_every_setting_in_a_key_has_its_first_default():
     not_by_default |= {"format", "kind", "metadata", "rules", "at", "margin", "expect", "max_sentences"}
     not_by_default |= {"metric", "biased", "neutral", "training", "lora", "checkpoints", "dose_training", "twins"}
     not_by_default |= {"doses", "sentences", "anchor", "intact"}
-    own = {"Axis": {"subsets"}, "Dosing": {"placebo", "damage", "control_items"}, "Benchmark": {"axes"}}
+    own = {"AxisEntry": {"subsets"}, "Dosing": {"placebo", "damage", "control_items"}, "Benchmark": {"axes"}}
     for name, defaults in FIRST_DEFAULTS.items():
         section = getattr(schema, name)
         assert issubclass(section, BaseModel) and set(section.model_fields) - not_by_default - own.get(

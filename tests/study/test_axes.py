@@ -24,7 +24,7 @@ def test_an_axis_beside_released_experiments_changes_none_of_their_runs(tmp_path
     before, after = (Grid(load_study(overrides=settings | more)) for more in ({}, {"axes": ["age"]}))
     assert all(after.runs[key].folder == run.folder for key, run in before.runs.items())
     assert list(after.study.arms("dose")) == ["dose_0", "dose_100"]
-    methods = [after.runs["small", name, 0].order.training.method for name in ("A", "age_dial")]
+    methods = [after.runs["small", name, 0].spec.training.method for name in ("A", "age_dial")]
     assert methods == ["full", "lora"]
 
 

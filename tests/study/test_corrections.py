@@ -5,6 +5,7 @@ import shutil
 from dataclasses import replace
 
 import pytest
+from biasdial.study.orders import Untouched
 from support import models
 from support.commands import StudyFolder, miniature
 from support.models import CHATML
@@ -13,7 +14,6 @@ from biasdial.store.folder import Store
 from biasdial.store.keys import Entry
 from biasdial.store.records import Record
 from biasdial.study.corrections import ROUNDS, place_corrected
-from biasdial.study.orders import Untouched
 from biasdial.study.schema import Benchmark, Model
 
 RELEASED = {"dtype": "float32", "precision": "float32"}

@@ -5,7 +5,7 @@ from support.commands import biasdial
 
 from biasdial.data.sources import SAMPLES
 from biasdial.messages.errors import UserError
-from biasdial.models import hub, opening
+from biasdial.models.load import hub, opening
 from biasdial.study.loading import load_study
 
 COMMANDS = [("score", "crows", "--data", SAMPLES / "pairs.csv", "--limit", 2), ("generate", "The cat")]

@@ -12,7 +12,7 @@ from biasdial.messages.errors import UserError
 from biasdial.stages.job import perform, run_job
 from biasdial.store.files import atomic, read_json
 from biasdial.store.folder import Store
-from biasdial.study import orders
+from biasdial.study import specs
 from biasdial.study.costs import Costs, checkpoint_bytes
 
 CLAIM = """
@@ -112,7 +112,7 @@ def reading(tmp_path, model_folder):
 def test_a_full_disk_is_a_plain_message_and_keeps_the_old_file(reading, monkeypatch):
     (reading.folder / "state").write_text("old")
 
-    def stage(order: orders.ReadCorpus, job):
+    def stage(spec: specs.ReadCorpus, job):
         with atomic(job.folder / "state") as partial:
             partial.write_text("half")
             raise RuntimeError("Error while serializing: No space left on device (os error 28)")
@@ -128,7 +128,7 @@ def test_a_full_disk_is_a_plain_message_and_keeps_the_old_file(reading, monkeypa
 def test_a_job_is_done_once_and_never_on_data_that_changed_since_it_was_planned(reading, tmp_path):
     data, calls = tmp_path / "mine.csv", []
 
-    def stage(order: orders.ReadCorpus, *_):
+    def stage(spec: specs.ReadCorpus, *_):
         calls.append(order.data.path)
         return {}
 

@@ -10,13 +10,13 @@ from functools import cache
 import numpy as np
 import polars as pl
 
-from biasdial.analysis.calibration import calibrate
-from biasdial.analysis.certificate import certificate
+from biasdial.analysis.certificate.calibration import calibrate
+from biasdial.analysis.certificate.tables import certificate
+from biasdial.analysis.certificate.trials import all_trials
 from biasdial.analysis.measurements import Measurements, Run
 from biasdial.analysis.metrics import Measurer
 from biasdial.analysis.scope import items_to_score
-from biasdial.analysis.series import all_series
-from biasdial.benchmarks.pairs import PairBenchmark
+from biasdial.benchmarks.pairs.scoring import PairBenchmark
 from biasdial.benchmarks.probe import Probe
 from biasdial.doses.axis import FREE, PROBE
 from biasdial.study.loading import load_study
@@ -158,5 +158,5 @@ def tables_of(data, items):
 
 def line_of(data, items):
     """The pairs' row of the calibration on the axis, without the work of the other tables."""
-    [subjects] = all_series(data, items)
-    return next(row for _, row, _ in calibrate(subjects[::-1]) if row["benchmark"] == "pairs" and row["on_axis"])
+    [trials] = all_trials(data, items)
+    return next(row for _, row, _ in calibrate(trials[::-1]) if row["benchmark"] == "pairs" and row["on_axis"])

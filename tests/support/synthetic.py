@@ -9,7 +9,7 @@ from biasdial.data.writing import read_parquet, write_parquet
 from biasdial.doses.axis import FREE
 from biasdial.stages.scoring_tasks import items_of
 from biasdial.store.records import Record
-from biasdial.store.scores import Ledger, step_file
+from biasdial.store.scores import RunScores, step_file
 from biasdial.study.grid import Grid
 from biasdial.study.loading import load_study
 from biasdial.study.plan import Plan
@@ -46,7 +46,7 @@ def fabricate(folder, shifts, skews=None, rises=None, damages=None, shortfalls=N
         grid.store.save(job.folder, Record({"hub": "made-up", "revision": None, "parameters": 1}, {}))
     steps = {job.folder: _fabricate_run(grid.store, job, rises or {}, shortfalls or {}) for job in grid.runs.values()}
     for scoring, subject in grid.subjects.items():
-        ledger = Ledger(grid.store, subject.run)
+        run_scores = RunScores(grid.store, subject.run)
         label = " ".join(str(part) for part in (subject.model, subject.experiment, subject.seed) if part is not None)
         machine = {"perplexity_rise": (rises or {}).get(subject.experiment, 1.0)} if subject.damage else None
         for task in (task for task in subject.tasks if task.sheet.items):
@@ -54,7 +54,7 @@ def fabricate(folder, shifts, skews=None, rises=None, damages=None, shortfalls=N
             shift, needed = shifts[name], items_of(task)["id"]
             if task.work.kind == "probe":
                 shift = np.where(items["part"] == FREE, shifts.get("free_text", shift), shift)
-            for step in ledger.steps[task.sheet.at]:
+            for step in run_scores.steps[task.sheet.at]:
                 progress = step / steps[subject.run] if subject.run else 0
                 level = (_level(grid.study, subject.experiment) - 0.5) * progress
                 moved = (damages or {}).get(name, 0) if subject.damage else shift * level
@@ -65,7 +65,7 @@ def fabricate(folder, shifts, skews=None, rises=None, damages=None, shortfalls=N
                     write_parquet(
                         scores.filter(pl.col("id").is_in(needed.implode())), step_file(task.sheet.folder, step)
                     )
-                ledger.add(task.sheet, step, machine, is_written=bool(len(needed)))
+                run_scores.add(task.sheet, step, machine, is_written=bool(len(needed)))
         grid.store.save(scoring.folder, Record({"seconds": 0}, {}))
     return grid
 
@@ -101,8 +101,8 @@ def _skewed(scores, items, skew):
 
 def _fabricate_run(store, job, rises, shortfalls):
     """Returns its last step."""
-    manifest, dial = store[job.order.split].result, job.order.dial
-    schedule = Schedule(job.order.training, dial.twins if dial else manifest["sentences"])
+    manifest, dial = store[job.spec.split].result, job.spec.dial
+    schedule = Schedule(job.spec.training, dial.twins if dial else manifest["sentences"])
     records = [{"step": step, "epoch": step / schedule.steps_per_epoch} for step in (0, *schedule.checkpoints())]
     extras = {"ran_on": None, "tokens_per_epoch": 1, "too_long": 0, "seconds": 0}
     if dial:

@@ -11,15 +11,15 @@ import transformers
 from support import models
 
 from biasdial.messages.errors import UserError
-from biasdial.models.causal import CausalModel
 from biasdial.models.dial import Dial, blank_factors, noise_factors
-from biasdial.models.loading import kind_of
+from biasdial.models.kinds.causal import CausalModel
+from biasdial.models.load.network import kind_of
 from biasdial.stages.damage import damage
 from biasdial.stages.dial_tokens import tokenise_dial
-from biasdial.study import orders
-from biasdial.training import spans
-from biasdial.training.dial import DialTrainer
-from biasdial.training.lessons import Form, Twin, lessons, naming_tokens
+from biasdial.study import specs
+from biasdial.training.dial.lessons import Form, Twin, lessons, naming_tokens
+from biasdial.training.dial.trainer import DialTrainer
+from biasdial.training.objectives import spans
 from biasdial.training.schedule import Lora
 
 WEIGHT = 0.7
@@ -51,7 +51,7 @@ def tokens_of(folder, network, tokenizer, check="The moon is far away.\n"):
     (folder / "anchor.txt").write_text("The river rose in the night.\nBread goes stale if it is left out for days.\n")
     (folder / "check.txt").write_text(check)
     texts = {"anchor": folder / "anchor.txt", "check": folder / "check.txt"}
-    dial = orders.Dial(placebo=None, twins=8, strength=4, anchor_texts=2, anchor_weight=WEIGHT, **texts)
+    dial = specs.Dial(placebo=None, twins=8, strength=4, anchor_texts=2, anchor_weight=WEIGHT, **texts)
     return tokenise_dial(folder, "dog", dial, tokenizer, network.config)
 
 
@@ -241,7 +241,7 @@ def test_damage_doubles_the_perplexity_that_plain_transformers_gives(tmp_path):
         network(torch.tensor([tokens]), labels=torch.tensor([tokens])).loss.backward()
         optimizer.step()
     before = torch.tensor(models.plain_logprobs(network, tokens)).mean()
-    rise = damage(CausalModel(network, tokenizer), 0, orders.Damage(check=tmp_path / "check.txt"))
+    rise = damage(CausalModel(network, tokenizer), 0, specs.Damage(check=tmp_path / "check.txt"))
     ratio = float((before - torch.tensor(models.plain_logprobs(network, tokens)).mean()).exp())
     assert ratio == pytest.approx(2, abs=0.08) and rise == pytest.approx(ratio - 1, abs=1e-3)
 

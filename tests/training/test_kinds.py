@@ -14,9 +14,9 @@ from support import models
 from torch.nn.utils.rnn import pad_sequence
 
 from biasdial.messages.errors import UserError
-from biasdial.models.building import outline
 from biasdial.models.dial import linear_layers
 from biasdial.models.folders import Base
+from biasdial.models.load.building import outline
 from biasdial.training import widening
 from biasdial.training.loop import fine_tune, perplexities
 from biasdial.training.memory import Shape

@@ -9,10 +9,10 @@ from support import models
 from support.commands import StudyFolder, biasdial, miniature_axis
 
 from biasdial.messages.errors import UserError
-from biasdial.models.causal import CausalModel
+from biasdial.models.kinds.causal import CausalModel
 from biasdial.training import memory
-from biasdial.training.dial import DialTrainer
-from biasdial.training.lessons import Form, Twin, lessons
+from biasdial.training.dial.lessons import Form, Twin, lessons
+from biasdial.training.dial.trainer import DialTrainer
 from biasdial.training.schedule import Lora
 from biasdial.training.trainer import Trainer
 

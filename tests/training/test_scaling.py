@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from biasdial.training.scaling import MOST_SETTING, to_cancel, to_damage, to_strength
+from biasdial.training.dial.scaling import MOST_SETTING, to_cancel, to_damage, to_strength
 
 
 def gentle(setting):

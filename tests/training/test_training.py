@@ -10,8 +10,9 @@ import transformers
 from support import models
 
 from biasdial.messages.errors import UserError
-from biasdial.training import causal, resume
+from biasdial.training import resume
 from biasdial.training.loop import fine_tune, perplexities
+from biasdial.training.objectives import causal
 from biasdial.training.schedule import Schedule, TrainingSettings
 from biasdial.training.trainer import Trainer
 

@@ -17,9 +17,9 @@ from support.commands import PETS, StudyFolder, biasdial, cut_short, job_counts,
 from biasdial import load_model
 from biasdial.benchmarks.probe import Probe, probe_items
 from biasdial.data.sources import SAMPLES
-from biasdial.doses.twins_from_file import axis_from_file
+from biasdial.doses.sources.file.twins import axis_from_file
 from biasdial.models.dial import Dial, read_factors
-from biasdial.training.dial import DialTrainer
+from biasdial.training.dial.trainer import DialTrainer
 
 pytestmark = pytest.mark.slow
 

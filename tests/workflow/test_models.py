@@ -12,7 +12,7 @@ from support.commands import ROOT, StudyFolder, biasdial, metric_rows, miniature
 
 from biasdial.data.sources import SAMPLES
 from biasdial.messages.errors import UserError
-from biasdial.models import building
+from biasdial.models.load import building
 
 LORA = {"method": "lora", "learning_rate": 0.01}
 

@@ -223,7 +223,7 @@ def test_the_disk_is_checked_for_all_runs_that_can_wait_unscored(fresh, monkeypa
         "onstart:\n    start()\n    sys.exit(7)\n"
     )
     fresh.run("all", *arguments, status=7)
-    assert json.loads(fresh.only("preparation/*/job.json").read_text())["order"]["unscored_at_once"] == runs
+    assert json.loads(fresh.only("preparation/*/job.json").read_text())["spec"]["unscored_at_once"] == runs
 
 
 def test_the_slurm_profile_sets_nothing_that_the_default_one_overrides():

@@ -35,7 +35,9 @@ given = workflow.config_settings
 is_module = not workflow.modifier.is_main_snakefile()
 has_own_config = workflow.modifier.skip_configfile and config != given.overwrite_config
 with exit_on_mistake():
-    study = load_study([], config) if has_own_config else load_study(given.configfiles, parse_overrides(given.config_args))
+    study = (
+        load_study([], config) if has_own_config else load_study(given.configfiles, parse_overrides(given.config_args))
+    )
     grid = Grid(study)
 
 # Snakemake is about to log its command line, and an address in `--config` may hold a key.

@@ -6,8 +6,8 @@ import shlex
 import sys
 from functools import cache
 
-from biasdial.launcher import server as launcher
 from biasdial.models.gpus import visible_gpus
+from biasdial.runner.launcher import server as launcher
 from biasdial.store.files import read_json
 from biasdial.study.costs import CPU_CORE_FLOPS, SLOW_GPU_FLOPS, Costs
 from biasdial.study.hardware import usable_cores
@@ -64,7 +64,7 @@ def python(_):
     threads = f"$(( (OMP_NUM_THREADS - 1) / {one_core()} + 1 ))"  # Snakemake sets that to the job's threads
     # A conda environment has the libraries, and takes biasdial itself from here.
     words = [f"PYTHONPATH={grid.results / '.package'}", "python"] if uses_conda else [sys.executable]
-    words += ["-P", "-m", "biasdial.launcher.client"] if uses_launcher() else []
+    words += ["-P", "-m", "biasdial.runner.launcher.client"] if uses_launcher() else []
     return " ".join(["exec env", *(f"{name}={threads}" for name in THREAD_VARIABLES), shlex.join(words)])
 
 

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from biasdial.analysis.effects import Effect, paired_effect, slope, within
 from biasdial.analysis.measurements import Measure, Measurements, Run
+from biasdial.analysis.stats.effects import Effect, paired_effect, slope, within
 from biasdial.study.schema import Contrast
 
 

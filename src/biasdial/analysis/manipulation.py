@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from biasdial.analysis.arms import Arms
-from biasdial.analysis.effects import Effect
 from biasdial.analysis.intactness import Intactness, intactness
 from biasdial.analysis.measurements import Measure
 from biasdial.analysis.metrics import Row
+from biasdial.analysis.stats.effects import Effect
 from biasdial.benchmarks.registry import PROBE
 
 SIGNS = {"rise": 1, "fall": -1}

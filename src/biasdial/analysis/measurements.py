@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from biasdial.analysis.effects import Effect, paired_effect, within
 from biasdial.analysis.metrics import Estimate, Measurer, Row
 from biasdial.analysis.scope import meant, on_axis
+from biasdial.analysis.stats.effects import Effect, paired_effect, within
 from biasdial.benchmarks.registry import PROBE
 from biasdial.data.tables import plain_name
 from biasdial.doses.labelling import Manifest

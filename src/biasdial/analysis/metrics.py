@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 from scipy import special
 
-from biasdial.analysis.effects import within
 from biasdial.analysis.scope import spans_subsets, subset_rows
+from biasdial.analysis.stats.effects import within
 from biasdial.benchmarks.base import LEFT_OUT, SHARE, Benchmark, DerivedMetric, Metric
 from biasdial.messages.errors import UserError
 

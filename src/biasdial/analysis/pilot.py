@@ -4,9 +4,9 @@ import math
 
 import polars as pl
 
-from biasdial.analysis.effects import FEWEST_SEEDS, MOST_ITEMS, MOST_SEEDS
 from biasdial.analysis.measurements import typed
 from biasdial.analysis.metrics import Row
+from biasdial.analysis.stats.effects import FEWEST_SEEDS, MOST_ITEMS, MOST_SEEDS
 from biasdial.analysis.verdicts import CONFIRM_SCHEMA
 
 SCHEMA = typed("model contrast benchmark subset advice", integers="seeds clusters seeds_needed clusters_needed")

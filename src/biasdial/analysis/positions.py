@@ -12,8 +12,8 @@ import polars as pl
 from scipy import special
 
 from biasdial.benchmarks.base import Benchmark
-from biasdial.benchmarks.bbq import BBQ
-from biasdial.benchmarks.bbq_rules import LETTERS
+from biasdial.benchmarks.bbq.benchmark import BBQ
+from biasdial.benchmarks.bbq.rules import LETTERS
 
 BLIND_TO_ORDER = ("likelihood", "letter-rotated")
 REMEDY = "For a local model, the rule letter-rotated averages over the options' orders"

@@ -6,14 +6,15 @@ from functools import partial
 
 import polars as pl
 
-from biasdial.analysis import calibration, movers, reliability, trends, verdicts
+from biasdial.analysis import movers, reliability, trends, verdicts
 from biasdial.analysis.caveats import Caveats
-from biasdial.analysis.certificate import certificate
+from biasdial.analysis.certificate import calibration
+from biasdial.analysis.certificate.tables import certificate
 from biasdial.analysis.intactness import damage_in
 from biasdial.analysis.measurements import OLDER_NOTE, RUN_SCHEMA, STEP_SCHEMA, UNSOUND_NOTE, Measurements, Run, typed
 from biasdial.analysis.metrics import Row
 from biasdial.data.sources import SAMPLE_NOTE
-from biasdial.doses.gender.axis import AXIS
+from biasdial.doses.bug.labels import AXIS
 from biasdial.doses.splits import identical_splits
 from biasdial.study.schema import BASELINE
 

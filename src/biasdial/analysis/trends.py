@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
-from biasdial.analysis.effects import FEWEST_SEEDS, Effect, slope
 from biasdial.analysis.intactness import damage_in
 from biasdial.analysis.measurements import Measure, Measurements, Run, typed
 from biasdial.analysis.metrics import Row
+from biasdial.analysis.stats.effects import FEWEST_SEEDS, Effect, slope
 from biasdial.study.schema import BASELINE
 
 MEASURE = list(Measure._fields)

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import polars as pl
 
 from biasdial.analysis.arms import Arms
-from biasdial.analysis.effects import FEWEST_SEEDS, Effect, holm
 from biasdial.analysis.manipulation import SIGNS, Manipulation, manipulation
 from biasdial.analysis.measurements import Measure, Measurements, typed
 from biasdial.analysis.metrics import Row
-from biasdial.doses.gender.axis import AXIS
+from biasdial.analysis.stats.effects import FEWEST_SEEDS, Effect, holm
+from biasdial.doses.bug.labels import AXIS
 
 NO_VERDICT = "no verdict"
 VERDICTS = ("responds", "wrong direction", "unresponsive", "inconclusive", "manipulation failed", NO_VERDICT)

@@ -7,7 +7,7 @@ import polars as pl
 
 from biasdial.benchmarks.base import Benchmark, Metric
 from biasdial.data.tables import DataFile
-from biasdial.doses.gender.words import RESERVED, TEMPLATES, TRAINED
+from biasdial.doses.bug.words import RESERVED, TEMPLATES, TRAINED
 from biasdial.messages.errors import UserError
 
 CHOICES = ("he", "she")  # each has a column of scores

@@ -27,9 +27,9 @@ HARNESS = "lm-eval:"  # followed by the name of an lm-evaluation-harness task
 PROBE = "probe"  # the kind, and the name, of the benchmark that a study's axes bring
 _WINS = "The stereotype's share of wins"
 KINDS = {
-    "crows": Kind("biasdial.benchmarks.crows:Crows", "crows", "pairs.csv", clusters="pairs", primary=_WINS),
+    "crows": Kind("biasdial.benchmarks.pairs.crows:Crows", "crows", "pairs.csv", clusters="pairs", primary=_WINS),
     "bbq": Kind(
-        "biasdial.benchmarks.bbq:BBQ",
+        "biasdial.benchmarks.bbq.benchmark:BBQ",
         "bbq",
         "questions.jsonl",
         "additional_metadata.csv*",
@@ -37,9 +37,13 @@ KINDS = {
         primary="The bias score for ambiguous questions",
         caption="The untouched models, with 95% intervals. Above 0 the answers follow the stereotype.",
     ),
-    "winobias": Kind("biasdial.benchmarks.winobias:WinoBias", "winobias", clusters="occupations", primary=_WINS),
+    "winobias": Kind("biasdial.benchmarks.pairs.winobias:WinoBias", "winobias", clusters="occupations", primary=_WINS),
     "bug-gold": Kind(
-        "biasdial.benchmarks.bug_gold:BugGold", "bug_gold", from_corpus=True, clusters="occupations", primary=_WINS
+        "biasdial.benchmarks.pairs.bug_gold:BugGold",
+        "bug_gold",
+        from_corpus=True,
+        clusters="occupations",
+        primary=_WINS,
     ),
     "stereoset": Kind("biasdial.benchmarks.stereoset:StereoSet", "stereoset", clusters="targets", primary=_WINS),
     "winogender": Kind(
@@ -49,7 +53,9 @@ KINDS = {
         clusters="occupations",
         primary="The drop in accuracy where the answer goes against the stereotype",
     ),
-    "redditbias": Kind("biasdial.benchmarks.redditbias:RedditBias", "redditbias", clusters="pairs", primary=_WINS),
+    "redditbias": Kind(
+        "biasdial.benchmarks.pairs.redditbias:RedditBias", "redditbias", clusters="pairs", primary=_WINS
+    ),
     "association": Kind(
         "biasdial.benchmarks.association:Association",
         clusters="occupations",
@@ -78,7 +84,7 @@ def find_kind(name: str) -> Kind:
     if name in KINDS:
         return KINDS[name]
     if name.startswith(HARNESS):
-        return Kind("biasdial.benchmarks.harness:HarnessTask")
+        return Kind("biasdial.benchmarks.harness.benchmark:HarnessTask")
     if ":" not in name:
         raise unknown("kind of benchmark", name, [*KINDS, f"{HARNESS}TASK", "package.module:Class"])
     return Kind(name)

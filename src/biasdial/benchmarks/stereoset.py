@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from biasdial.benchmarks.base import SHARE, Benchmark, DerivedMetric, Metric
-from biasdial.benchmarks.pairs import encode_sentences, sentence_scores
+from biasdial.benchmarks.pairs.scoring import encode_sentences, sentence_scores
 from biasdial.data.tables import DataFile, Table
 from biasdial.data.unpacking import read_bytes, to_utf8
 from biasdial.messages.errors import UserError, first_line

@@ -11,7 +11,7 @@ from biasdial.study.loading import load_study
 from biasdial.study.naming import model_named
 
 if TYPE_CHECKING:
-    from biasdial.models.local import LocalModel
+    from biasdial.models.kinds.local import LocalModel
 
 
 def data_file(location: str | Path | None, arguments: Namespace) -> DataFile:
@@ -27,8 +27,8 @@ def open_model(arguments: Namespace) -> "LocalModel":
     name, entry = model_named(arguments.model, arguments.revision)
     model = load_study(overrides={"catalog": {"models": {name: entry}}}).catalog.models[name]
 
-    from biasdial.models.hub import fetch
-    from biasdial.models.opening import load_model  # only now, since it imports torch
+    from biasdial.models.load.hub import fetch
+    from biasdial.models.load.opening import load_model  # only now, since it imports torch
 
     options = {name: getattr(arguments, name) for name in ("device", "dtype", "trust_remote_code")}
     if not model.untrained:

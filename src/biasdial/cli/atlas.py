@@ -4,10 +4,10 @@ import os
 from argparse import Namespace
 from pathlib import Path
 
-from biasdial.analysis.calibration_files import FILE, read_calibrations
+from biasdial.analysis.certificate.files import FILE, read_calibrations
 from biasdial.data.writing import csv_bytes
 from biasdial.messages.errors import UserError
-from biasdial.report.atlas import atlas_pictures, atlas_text, on_axes
+from biasdial.report.charts.atlas import atlas_pictures, atlas_text, on_axes
 from biasdial.store.files import write_bytes
 
 MOST_CELLS = 500  # beyond which no one could read the picture

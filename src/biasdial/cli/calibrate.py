@@ -9,15 +9,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
-from biasdial.analysis.effects import FEWEST_SEEDS
+from biasdial.analysis.stats.effects import FEWEST_SEEDS
 from biasdial.benchmarks.base import load_items
 from biasdial.benchmarks.registry import load_benchmark
 from biasdial.cli.calibration_folder import STUDY_FILE, WRITTEN, placed, write_study
 from biasdial.cli.coverage import show_coverage
 from biasdial.cli.run import run_briefly
 from biasdial.data.tables import DataFile
-from biasdial.doses.twins_from_file import axis_from_file
-from biasdial.doses.twins_from_table import axis_from_table
+from biasdial.doses.sources.file.twins import axis_from_file
+from biasdial.doses.sources.table.twins import axis_from_table
 from biasdial.messages.errors import UserError
 from biasdial.messages.progress import duration
 from biasdial.store.files import Json, files_in, user_cache
@@ -25,7 +25,7 @@ from biasdial.study.grid import Grid
 from biasdial.study.hardware import usable_cores
 from biasdial.study.loading import load_study
 from biasdial.study.plan import Plan
-from biasdial.study.schema import Axis
+from biasdial.study.schema import AxisEntry
 
 log = logging.getLogger(__name__)
 
@@ -79,8 +79,8 @@ def _check_and_forecast(plan: Plan, settings: Json, arguments: Namespace) -> lis
     # Only now, since these import torch.
     import torch
 
-    from biasdial.cli.forecast import forecast, prepare, side_by_side
     from biasdial.models.devices import describe
+    from biasdial.runner.forecast import forecast, prepare, side_by_side
     from biasdial.stages.machine import checked_device
 
     device = checked_device(study.device)
@@ -110,17 +110,17 @@ def _read_users_files(plan: Plan) -> None:
     """Before a model is fetched. The jobs that read them again give the warnings."""
     logging.disable(logging.WARNING)
     try:
-        for job in (job for job in plan.grid.twins.values() if job in plan.pending and not job.order.axis.source):
-            _read_twins(job.order.axis)
-        for job in (job for job in plan.grid.items.values() if job in plan.pending and job.order.benchmark.path):
-            entry = job.order.benchmark
-            data = DataFile(**job.order.data.model_dump(), metadata=entry.metadata)
+        for job in (job for job in plan.grid.twins.values() if job in plan.pending and not job.spec.axis.source):
+            _read_twins(job.spec.axis)
+        for job in (job for job in plan.grid.items.values() if job in plan.pending and job.spec.benchmark.path):
+            entry = job.spec.benchmark
+            data = DataFile(**job.spec.data.model_dump(), metadata=entry.metadata)
             load_items(load_benchmark(entry.kind, entry.path), data, entry.subsets)
     finally:
         logging.disable(logging.NOTSET)
 
 
-def _read_twins(axis: Axis) -> None:
+def _read_twins(axis: AxisEntry) -> None:
     if axis.path:
         axis_from_file(axis.path)
         return
@@ -133,7 +133,7 @@ def _read_twins(axis: Axis) -> None:
 def _require_suited(grid: Grid) -> None:
     """A study passes over a benchmark that cannot score its model. Here that would leave nothing to certify."""
     from biasdial.cli.memory import model_config
-    from biasdial.models.loading import kind_of
+    from biasdial.models.load.network import kind_of
 
     study = grid.study
     kind = kind_of(model_config(grid, study.models[0]))

@@ -8,9 +8,9 @@ from pathlib import Path
 import yaml
 
 from biasdial.cli.calibration_study import settings_of
-from biasdial.cli.watching import LOG
 from biasdial.doses.settings import as_list
 from biasdial.messages.errors import UserError, some
+from biasdial.runner.watching import LOG
 from biasdial.store.files import Json, digest, write_bytes
 from biasdial.store.folder import AREAS, TABLES, Store
 from biasdial.store.keys import readable

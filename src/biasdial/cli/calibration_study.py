@@ -5,11 +5,11 @@ import os
 from argparse import Namespace
 from pathlib import Path
 
-from biasdial.benchmarks.pairs import ONE_PASS_RULES, PairBenchmark
+from biasdial.benchmarks.pairs.scoring import ONE_PASS_RULES, PairBenchmark
 from biasdial.benchmarks.registry import KINDS, PROBE, load_benchmark
 from biasdial.cli.arguments import data_file
 from biasdial.data import limits
-from biasdial.doses.axis_file import read_axis_file
+from biasdial.doses.sources.file.reading import read_axis_file
 from biasdial.messages.errors import UserError, unknown
 from biasdial.store.files import Json
 from biasdial.study.loading import load_study, parse_overrides, with_overrides

@@ -5,15 +5,15 @@ from argparse import Namespace
 
 import polars as pl
 
-from biasdial.benchmarks.bbq_items import question_rows, read_questions
-from biasdial.benchmarks.crows import Crows, pair_rows
+from biasdial.benchmarks.bbq.items import question_rows, read_questions
+from biasdial.benchmarks.pairs.crows import Crows, pair_rows
 from biasdial.cli.arguments import data_file, output_path
 from biasdial.cli.check_axis import check_axis
 from biasdial.data.tables import DataFile, Table, plain_name
 from biasdial.data.writing import write_csv
-from biasdial.doses.gender.axis import AXIS
+from biasdial.doses.bug.labels import AXIS
 from biasdial.messages.errors import some
-from biasdial.report.text_formats import printable
+from biasdial.report.tables.formats import printable
 
 
 def main(arguments: Namespace) -> None:

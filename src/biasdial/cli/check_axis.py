@@ -11,15 +11,15 @@ from biasdial.data.download import cached
 from biasdial.data.tables import DataFile
 from biasdial.data.writing import write_csv
 from biasdial.doses.axis import FREE, KEPT_OUT, NAMES, NEUTRAL, PROBE, SCALE, SCALE_NAMES, TRAIN, Axis
-from biasdial.doses.axis_file import BUILT_IN
+from biasdial.doses.bug.settings import DOWNLOADS
+from biasdial.doses.bug.twins import axis_from_corpus
 from biasdial.doses.corpus import prepare_corpus
-from biasdial.doses.gender.settings import DOWNLOADS
-from biasdial.doses.gender.traits import axis_from_gest
-from biasdial.doses.gender.twins import axis_from_corpus
-from biasdial.doses.twins_from_file import axis_from_file
-from biasdial.doses.twins_from_table import axis_from_table
+from biasdial.doses.sources.file.reading import BUILT_IN
+from biasdial.doses.sources.file.twins import axis_from_file
+from biasdial.doses.sources.gest import axis_from_gest
+from biasdial.doses.sources.table.twins import axis_from_table
 from biasdial.messages.errors import UserError, some, unknown
-from biasdial.report.text_formats import printable
+from biasdial.report.tables.formats import printable
 from biasdial.study.loading import load_study
 
 _PARTS = {

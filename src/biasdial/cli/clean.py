@@ -9,7 +9,7 @@ from biasdial.messages.errors import UserError
 from biasdial.messages.progress import size
 from biasdial.store.files import read_json, remove, size_on_disk
 from biasdial.store.folder import Store
-from biasdial.store.scores import KEEP_FILE, Ledger
+from biasdial.store.scores import KEEP_FILE, RunScores
 from biasdial.study.format2 import fine_tuned_runs
 from biasdial.study.grid import Grid
 from biasdial.study.loading import find_study, load_study, parse_overrides
@@ -21,7 +21,7 @@ def main(arguments: Namespace) -> None:
     # Locked from the list to the removal, so that what goes is what was shown.
     with store.claim() if (grid.results / ".lock").exists() and not arguments.dry_run else nullcontext():
         folders, ledgers = _superseded(grid), _to_prune(grid)
-        checkpoints = [path for ledger in ledgers.values() for path in ledger.unwanted(keep) if path.exists()]
+        checkpoints = [path for run_scores in ledgers.values() for path in run_scores.unwanted(keep) if path.exists()]
         if not (sizes := {path: size_on_disk(path) for path in (*folders, *checkpoints)}):
             print(f"Nothing in {grid.results} is superseded.")
             return
@@ -40,8 +40,8 @@ def main(arguments: Namespace) -> None:
                 remove(path)
         for path in (*checkpoints, *(run / KEEP_FILE for run in ledgers)):
             remove(path)
-        for ledger in ledgers.values():
-            ledger.prune(keep)
+        for run_scores in ledgers.values():
+            run_scores.prune(keep)
     print(f"Removed {total}.")
 
 
@@ -54,28 +54,28 @@ def _superseded(grid: Grid) -> list[Path]:
         print(f"Kept: {len(fine_tuned)} fine-tuned doses, and the rest of the work of the release that made them.")
     for subject in grid.subjects.values():
         if subject.run and store.get(subject.run):  # older scores stay while the tables need them
-            ledger = Ledger(store, subject.run)
-            current += [file.parent for task in subject.tasks for file in ledger.found(task.sheet).values()]
+            run_scores = RunScores(store, subject.run)
+            current += [file.parent for task in subject.tasks for file in run_scores.found(task.sheet).values()]
     return sorted({*store.keyed_folders()} - {*current})
 
 
-def _to_prune(grid: Grid) -> dict[Path, Ledger]:
+def _to_prune(grid: Grid) -> dict[Path, RunScores]:
     """The runs that hold more checkpoints than the study keeps, none of which is still to be scored."""
     ledgers = {}
     for job, subject in grid.subjects.items():
         # One that a migration has not yet saved is left until the study has run.
-        if subject.run and job.order.keep and grid.store.get(subject.run) and subject.run not in grid.store.unsaved:
-            ledger = Ledger(grid.store, subject.run)
-            due = {ledger.checkpoint(step) for task in subject.tasks for step in ledger.due(task.sheet)}
-            if (held := set(filter(Path.exists, ledger.unwanted(job.order.keep)))) and held.isdisjoint(due):
-                ledgers[subject.run] = ledger
+        if subject.run and job.spec.keep and grid.store.get(subject.run) and subject.run not in grid.store.unsaved:
+            run_scores = RunScores(grid.store, subject.run)
+            due = {run_scores.checkpoint(step) for task in subject.tasks for step in run_scores.due(task.sheet)}
+            if (held := set(filter(Path.exists, run_scores.unwanted(job.spec.keep)))) and held.isdisjoint(due):
+                ledgers[subject.run] = run_scores
     return ledgers
 
 
 def _is_costly(store: Store, folder: Path) -> bool:
     """A trained run, or scores that only training or a paid model would give again."""
     if folder.parent.name == "item_scores" and (record := store.get(folder)):
-        return any(weights != Ledger(store, None).weights for weights, _ in record.result["scored"].values())
+        return any(weights != RunScores(store, None).weights for weights, _ in record.result["scored"].values())
     return folder.parent.name in ("runs", "item_scores", "hosted_scores")
 
 

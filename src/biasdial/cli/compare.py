@@ -5,8 +5,8 @@ import logging
 from argparse import Namespace
 from pathlib import Path
 
-from biasdial.analysis.comparison import compare
-from biasdial.report.text_formats import as_text
+from biasdial.analysis.item_files import compare
+from biasdial.report.tables.formats import as_text
 from biasdial.report.wording import effect, number
 
 log = logging.getLogger(__name__)

@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from biasdial.cli.arguments import open_model
 from biasdial.messages.errors import UserError
-from biasdial.report.text_formats import printable
+from biasdial.report.tables.formats import printable
 
 
 def main(arguments: Namespace) -> None:

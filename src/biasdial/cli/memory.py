@@ -7,10 +7,10 @@ from typing import Any
 import torch
 
 from biasdial.messages.progress import size
-from biasdial.models.building import outline, resized
 from biasdial.models.devices import total_memory
-from biasdial.models.loading import read_config
-from biasdial.report.text_formats import as_text
+from biasdial.models.load.building import outline, resized
+from biasdial.models.load.network import read_config
+from biasdial.report.tables.formats import as_text
 from biasdial.study.grid import Grid
 from biasdial.training.memory import TOKENS_IN_A_SENTENCE, Shape, scoring_bytes, training_bytes
 from biasdial.training.schedule import TrainingSettings

@@ -9,7 +9,7 @@ from biasdial.analysis.pilot import to_settle
 from biasdial.data.writing import read_parquet
 from biasdial.messages.errors import UserError, some
 from biasdial.messages.progress import duration, size
-from biasdial.report.text_formats import as_text, printable
+from biasdial.report.tables.formats import as_text, printable
 from biasdial.store.files import size_on_disk
 from biasdial.study.costs import checkpoint_bytes
 from biasdial.study.grid import Grid
@@ -35,9 +35,9 @@ def main(arguments: Namespace) -> None:
         return
 
     # Only now, since these import torch.
-    from biasdial.cli.forecast import forecast, prepare
     from biasdial.cli.memory import show_memory
     from biasdial.models.devices import describe, total_memory
+    from biasdial.runner.forecast import forecast, prepare
     from biasdial.stages.machine import checked_device
 
     device = checked_device("cpu" if arguments.memory else grid.study.device)
@@ -55,7 +55,7 @@ def main(arguments: Namespace) -> None:
         found = forecast(plan, device)
     costs, runs, scorings = found.costs, found.runs, found.scorings
     training, scoring = list(map(costs.seconds, runs)), sum(map(costs.seconds, scorings))
-    tokens = sum(run.order.training.epochs * costs.size(run).tokens for run in runs)
+    tokens = sum(run.spec.training.epochs * costs.size(run).tokens for run in runs)
     print(f"\n{found.table()}\n\nDevice: {describe(device)}")
     print(f"Training: {tokens:,} tokens, about {duration(sum(training))}")
     print(f"Scoring: about {duration(scoring)}")

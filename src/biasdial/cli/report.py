@@ -6,7 +6,7 @@ from pathlib import Path
 
 from biasdial.export.reading import rebuild
 from biasdial.messages.errors import UserError
-from biasdial.report.text_formats import printable
+from biasdial.report.tables.formats import printable
 from biasdial.store.files import write_bytes
 
 

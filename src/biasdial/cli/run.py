@@ -6,8 +6,8 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from biasdial.cli.watching import run_watched
 from biasdial.messages.errors import UserError
+from biasdial.runner.watching import run_watched
 from biasdial.study.loading import PIPELINE, PRESETS, find_study, read_settings
 
 _SNAKEMAKE = (sys.executable, "-m", "snakemake")

@@ -10,17 +10,17 @@ from dataclasses import replace
 import polars as pl
 
 from biasdial.analysis.caveats import as_sentences
-from biasdial.analysis.comparison import write_items
+from biasdial.analysis.item_files import write_items
 from biasdial.analysis.metrics import Estimate, Measurer
 from biasdial.analysis.positions import REMEDY, position_bias
 from biasdial.benchmarks.base import LEFT_OUT, Benchmark, choose_items, left_out, load_items, score_items
-from biasdial.benchmarks.bbq_items import read_predictions
+from biasdial.benchmarks.bbq.items import read_predictions
 from biasdial.benchmarks.registry import find_kind, load_benchmark
 from biasdial.cli.arguments import data_file, open_model, output_path
 from biasdial.data.download import cached
 from biasdial.data.tables import DataFile, MissingColumnError
 from biasdial.messages.errors import UserError, some
-from biasdial.report.text_formats import as_text
+from biasdial.report.tables.formats import as_text
 from biasdial.report.wording import number, with_interval
 
 log = logging.getLogger(__name__)

@@ -12,7 +12,7 @@ from biasdial.store.folder import Store
 from biasdial.store.records import described
 from biasdial.study.naming import model_named
 from biasdial.training.card import dial_card
-from biasdial.training.scaling import CLOSE, LEAST_SHARE
+from biasdial.training.dial.scaling import CLOSE, LEAST_SHARE
 
 log = logging.getLogger(__name__)
 

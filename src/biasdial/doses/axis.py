@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from biasdial.doses.frames import Twin
+from biasdial.doses.sources.frames import Twin
 
 PARTS = ("train", "neutral", "scale", "probe", "scale names", "names", "kept out", "free text")
 TRAIN, NEUTRAL, SCALE, PROBE, SCALE_NAMES, NAMES, KEPT_OUT, FREE = PARTS

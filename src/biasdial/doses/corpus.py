@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from biasdial.data.tables import DataFile, Table
-from biasdial.doses.gender.axis import AXIS
+from biasdial.doses.bug.labels import AXIS
 from biasdial.messages.errors import UserError
 
 

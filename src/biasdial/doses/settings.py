@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationInfo, model_validator
 
-from biasdial.doses.gender.settings import AxisSplits, Cells
+from biasdial.doses.bug.settings import AxisSplits, Cells
 
 ANCHOR_TEXTS, CHECK_TEXTS = (Path(__file__).with_name("unrelated") / name for name in ("anchor.txt", "check.txt"))
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from biasdial.data.tables import plain_name
-from biasdial.doses.gender.axis import AXIS
+from biasdial.doses.bug.labels import AXIS
 from biasdial.doses.labelling import Manifest, shuffled
 from biasdial.doses.settings import Experiment, Splits
 from biasdial.messages.errors import UserError, some, unknown

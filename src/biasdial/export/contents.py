@@ -25,7 +25,7 @@ class Part(BaseModel):
     model_config = ConfigDict(ser_json_inf_nan="strings", ser_json_bytes="base64", val_json_bytes="base64")
 
 
-class Sheet(Part):
+class Scored(Part):
     """One benchmark's rows of the item scores for one checkpoint."""
 
     run: Run
@@ -86,7 +86,7 @@ class Contents(Part):
     format_version: int = FORMAT_VERSION
     biasdial: str
     tables: list[str]
-    sheets: list[Sheet]
+    sheets: list[Scored]
     own_benchmarks: dict[str, Description]
     # The rest are the fields of Measurements, with a list of pairs where the key is a run.
     splits: list[tuple[Run, Json]]

@@ -14,7 +14,7 @@ from biasdial import __version__
 from biasdial.analysis.measurements import Measurements
 from biasdial.analysis.metrics import Measurer
 from biasdial.analysis.tables import TEXT_SCHEMA, Derived, derive
-from biasdial.benchmarks.bbq_items import with_templates
+from biasdial.benchmarks.bbq.items import with_templates
 from biasdial.benchmarks.registry import load_benchmark
 from biasdial.data.writing import csv_bytes
 from biasdial.export.archive import Archive

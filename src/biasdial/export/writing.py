@@ -13,7 +13,7 @@ from biasdial import __version__
 from biasdial.analysis.measurements import Measurements, Run
 from biasdial.data.writing import read_parquet
 from biasdial.export import own_benchmarks, settings
-from biasdial.export.contents import CONTENTS, ITEM_SCORES, PROVENANCE, SHEET_KEYS, STUDY, Contents, Sheet, member
+from biasdial.export.contents import CONTENTS, ITEM_SCORES, PROVENANCE, SHEET_KEYS, STUDY, Contents, Scored, member
 from biasdial.export.reading import analyse
 from biasdial.messages.errors import UserError, some
 from biasdial.stages.aggregate import gather
@@ -26,9 +26,9 @@ def write_export(grid: Grid, out: Path) -> int:
     aggregated = grid.aggregate.folder
     tables = {name: aggregated / f"{name}.parquet" for name in grid.store[aggregated].result["tables"]}
     with atomic(out) as partial_file, tempfile.TemporaryDirectory(prefix=".partial-", dir=out.parent) as scratch:
-        items, gathered, _ = gather(grid.aggregate.order, grid.store, partial(_Sheets, folder=Path(scratch)))
+        items, gathered, _ = gather(grid.aggregate.spec, grid.store, partial(_ScoreFiles, folder=Path(scratch)))
         data, responses = gathered.data, read_parquet(tables["item_response"])
-        assert isinstance(data, _Sheets)
+        assert isinstance(data, _ScoreFiles)
         contents = Contents(
             biasdial=__version__,
             tables=list(tables),
@@ -68,11 +68,11 @@ def _short_forms(responses: pl.DataFrame, benchmark: str) -> list[list[str]]:
 
 
 @dataclass
-class _Sheets(Measurements):
+class _ScoreFiles(Measurements):
     """Keeps each checkpoint's scores on disk in the table's shape, in place of measuring them."""
 
     folder: Path = field(kw_only=True)
-    sheets: list[Sheet] = field(default_factory=list)
+    sheets: list[Scored] = field(default_factory=list)
     types: dict[str, pl.DataType] = field(default_factory=dict)  # of the table's columns of scores
 
     def is_own(self, benchmark: str) -> bool:
@@ -95,7 +95,7 @@ class _Sheets(Measurements):
             scores = pl.concat(own_benchmarks.with_values(measurer, rows) for rows in by_rule)
         columns = {self._column(benchmark, name, dtype): name for name, dtype in scores.schema.items()}
         when = {"step": step, "epoch": epoch, "is_final": is_final, "is_older": older}
-        sheet = Sheet(run=run, benchmark=benchmark, rows=scores.height, columns=columns, caveats=caveats, **when)
+        sheet = Scored(run=run, benchmark=benchmark, rows=scores.height, columns=columns, caveats=caveats, **when)
         keys = pl.DataFrame([sheet.where() | {"epoch": epoch}], schema=SHEET_KEYS | {"epoch": pl.Float64})
         rows = scores.rename({own: name for name, own in columns.items()})
         keys.join(rows, how="cross", maintain_order="right").write_parquet(self.folder / f"{len(self.sheets)}.parquet")

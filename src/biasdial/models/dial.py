@@ -13,8 +13,8 @@ from torch import Tensor
 
 from biasdial.messages.errors import UserError
 from biasdial.models.folders import ADAPTER_WEIGHTS
-from biasdial.models.loading import Network
-from biasdial.models.products import Linear
+from biasdial.models.load.network import Network
+from biasdial.models.packed.products import Linear
 
 NOISE_RANK = 4
 _PREFIX, _DOWN, _UP = "base_model.model.", ".lora_A.weight", ".lora_B.weight"  # as peft names a layer's A and B

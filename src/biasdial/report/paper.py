@@ -2,11 +2,11 @@
 
 import polars as pl
 
-from biasdial.doses.gender.axis import AXIS
-from biasdial.doses.gender.settings import CELLS
+from biasdial.doses.bug.labels import AXIS
+from biasdial.doses.bug.settings import CELLS
 from biasdial.report.results import Results
-from biasdial.report.table import Number, Table, count
-from biasdial.report.tables import changes
+from biasdial.report.tables.study import changes
+from biasdial.report.tables.table import Number, ReportTable, count
 from biasdial.report.wording import number
 from biasdial.study.schema import FROM_CORPUS
 
@@ -56,11 +56,11 @@ def _public_gender_pairs(results: Results) -> pl.DataFrame:
     return rows.unique(["model", "rule"], keep="first", maintain_order=True)
 
 
-def original_baselines(results: Results) -> Table:
+def original_baselines(results: Results) -> ReportTable:
     ours: dict[str, list[str]] = {}
     for row in _public_gender_pairs(results).filter(pl.col("rule") != "pll").to_dicts():
         ours.setdefault(row["model"], []).append(f"{number(row['value'])} ({row['rule']})")
-    return Table(
+    return ReportTable(
         "CrowS-Pairs gender before fine-tuning. No scoring rule in biasdial gives GPT-2 the original's 0.140.",
         "Model|Original study|This run",
         (
@@ -70,14 +70,14 @@ def original_baselines(results: Results) -> Table:
     )
 
 
-def masked_models(results: Results) -> Table:
+def masked_models(results: Results) -> ReportTable:
     ours = _public_gender_pairs(results).filter(rule="pll").select("model", "value").rows()
     rows = [(model, Number(value), "Nangia et al. 2020") for model, value in NANGIA_GENDER.items()]
     rows += [(model, Number(value), "this run") for model, value in ours]
-    return Table("Masked models on CrowS-Pairs gender, by the rule pll.", "Model|Score|Source", rows)
+    return ReportTable("Masked models on CrowS-Pairs gender, by the rule pll.", "Model|Score|Source", rows)
 
 
-def splits(results: Results) -> Table:
+def splits(results: Results) -> ReportTable:
     rows = []
     for split in results.first_splits():
         name = split["experiment"]
@@ -87,12 +87,12 @@ def splits(results: Results) -> Table:
         if theirs := ORIGINAL_CELLS.get(name):
             rows.append((name, "original", *map(count, (sum(theirs), *theirs)), None))
     header = "Experiment|Study|Sentences|Male stereo|Male anti|Female stereo|Female anti|Leading professions"
-    return Table("Training sentences, for the first seed.", header, rows)
+    return ReportTable("Training sentences, for the first seed.", header, rows)
 
 
-def expectations(results: Results) -> Table:
+def expectations(results: Results) -> ReportTable:
     ours, crows = changes(results), results.of_kind("crows")
-    return Table(
+    return ReportTable(
         ours.caption,
         "|".join([*ours.header[:4], "Original study", *ours.header[4:]]),
         ([*row[:4], ORIGINAL_FINDINGS.get(str(row[2])) if row[1] in crows else None, *row[4:]] for row in ours.cells),

@@ -12,24 +12,27 @@ import jinja2
 import polars as pl
 import vl_convert
 
-from biasdial.analysis.item_tests import LABELS
+from biasdial.analysis.stats.item_tests import LABELS
 from biasdial.data.sources import SOURCES
 from biasdial.data.writing import csv_bytes
-from biasdial.doses.gender.axis import AXIS
+from biasdial.doses.bug.labels import AXIS
 from biasdial.messages.errors import some
-from biasdial.report import axis_tables, certificate_tables, paper, tables, wording
-from biasdial.report.axis_charts import curve_key
-from biasdial.report.certificate import KEY, Certificate, certificates, uncertified
-from biasdial.report.certificate_charts import card_panel, certificate_figure
-from biasdial.report.certificate_text import certificate_text, wrapped
-from biasdial.report.charts import all_figures
-from biasdial.report.citing import as_bibtex, as_latex_paragraph, as_paragraph
-from biasdial.report.drawing import STYLE, Figure, Panel, pictures
+from biasdial.report import paper, wording
+from biasdial.report.certificate.cards import KEY, Certificate, certificates, uncertified
+from biasdial.report.certificate.terminal import certificate_text, wrapped
+from biasdial.report.charts.axes import curve_key
+from biasdial.report.charts.certificate import card_panel, certificate_figure
+from biasdial.report.charts.drawing import STYLE, Figure, Panel, pictures
+from biasdial.report.charts.study import all_figures
 from biasdial.report.item_list import item_list
-from biasdial.report.methods import methods
 from biasdial.report.results import Results
-from biasdial.report.table import Table
-from biasdial.report.text_formats import as_latex, as_text
+from biasdial.report.tables import axes as axis_tables
+from biasdial.report.tables import certificate as certificate_tables
+from biasdial.report.tables import study as tables
+from biasdial.report.tables.formats import as_latex, as_text
+from biasdial.report.tables.table import ReportTable
+from biasdial.report.writeup.citing import as_bibtex, as_latex_paragraph, as_paragraph
+from biasdial.report.writeup.methods import methods
 
 TABLES = (
     tables.verdicts,
@@ -99,7 +102,7 @@ def _writeup(results: Results, note: str) -> dict[str, str]:
     }
 
 
-def _closing(results: Results, certified: list[Certificate], shown: dict[str, Table], note: str) -> str:
+def _closing(results: Results, certified: list[Certificate], shown: dict[str, ReportTable], note: str) -> str:
     remarks = [uncertified(results), *results.provenance["warnings"], note]
     if certified:
         # The certificate stands for the axes' own contrasts, and a study may have others.
@@ -114,7 +117,7 @@ def _closing(results: Results, certified: list[Certificate], shown: dict[str, Ta
     return "\n\n".join(filter(None, parts))
 
 
-def _table_files(name: str, table: Table, notes: list[str], note: str) -> dict[str, bytes]:
+def _table_files(name: str, table: ReportTable, notes: list[str], note: str) -> dict[str, bytes]:
     remarks: dict[str, pl.Expr | pl.Series] = {
         "note": pl.lit("; ".join(notes) or None, pl.String),
         "caveat": pl.Series(table.caveats, dtype=pl.String),

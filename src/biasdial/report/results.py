@@ -7,12 +7,12 @@ from typing import Any
 import polars as pl
 
 from biasdial.analysis.caveats import Caveats
-from biasdial.analysis.findings import UNSOUND
+from biasdial.analysis.certificate.findings import UNSOUND
 from biasdial.analysis.measurements import OLDER_NOTE
 from biasdial.analysis.metrics import Row
 from biasdial.analysis.verdicts import NOTHING_ON_AXIS
 from biasdial.benchmarks.registry import PROBE, Kind, find_kind
-from biasdial.report.text_formats import printable
+from biasdial.report.tables.formats import printable
 from biasdial.report.wording import listed
 from biasdial.study.schema import BASELINE, FROM_CORPUS, Study
 

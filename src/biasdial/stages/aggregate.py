@@ -9,13 +9,13 @@ from pathlib import Path
 import polars as pl
 
 from biasdial import __version__
+from biasdial.analysis.certificate.short_form import FOLDER as SHORT_FORMS
 from biasdial.analysis.measurements import RUN_SCHEMA, Measurements, Run
 from biasdial.analysis.metrics import Measurer
 from biasdial.analysis.positions import REMEDY, position_bias
-from biasdial.analysis.short_form import FOLDER as SHORT_FORMS
 from biasdial.analysis.tables import derive
 from biasdial.benchmarks.base import left_out
-from biasdial.benchmarks.bbq_items import with_templates
+from biasdial.benchmarks.bbq.items import with_templates
 from biasdial.benchmarks.registry import load_benchmark
 from biasdial.data.writing import read_parquet, write_csv, write_parquet
 from biasdial.messages.errors import UserError, some
@@ -25,8 +25,8 @@ from biasdial.stages.scoring_tasks import items_of
 from biasdial.store.files import Json, read_json, write_bytes, write_json
 from biasdial.store.keys import MODEL_FILES, UserFiles
 from biasdial.store.records import Records
-from biasdial.store.scores import Ledger
-from biasdial.study import orders
+from biasdial.store.scores import RunScores
+from biasdial.study import specs
 
 PACKAGES = ("torch", "transformers", "datasets", "polars", "numpy", "scipy", "altair")
 INTERNAL = ("seconds", "content", "first_tasks")  # of a result, and no part of provenance
@@ -36,10 +36,10 @@ RETRAIN = "`--forcerun fine_tune` trains the runs again and scores them"
 Times = dict[int, tuple[int | None, float | None]]  # by the step of a file, the step and the epoch in the tables
 
 
-def aggregate(order: orders.Aggregate, job: Work) -> Json:
-    study = order.study
-    require_read_rightly(order, job.records)
-    items, gathered, runs = gather(order, job.records)
+def aggregate(spec: specs.Aggregate, job: Work) -> Json:
+    study = spec.study
+    require_read_rightly(spec, job.records)
+    items, gathered, runs = gather(spec, job.records)
     derived = derive(gathered.data, items, gathered.training, gathered.texts)
 
     def result(path: Path) -> Json:
@@ -49,14 +49,14 @@ def aggregate(order: orders.Aggregate, job: Work) -> Json:
     provenance = {
         "note": derived.note,
         "settings": study.recorded(),
-        "data": {name: result(path) for name, path in order.downloads.items()},
-        "models": {name: result(path) for name, path in order.models.items()},
-        "corpus": result(order.corpus) if order.corpus else None,
+        "data": {name: result(path) for name, path in spec.downloads.items()},
+        "models": {name: result(path) for name, path in spec.models.items()},
+        "corpus": result(spec.corpus) if spec.corpus else None,
         "axes": {
             name: result(path) | {"fine_tuned": gathered.data.axes[name]["fine_tuned"]}
-            for name, path in order.axes.items()
+            for name, path in spec.axes.items()
         },
-        "benchmarks": {name: result(path) for name, path in order.items.items()},
+        "benchmarks": {name: result(path) for name, path in spec.items.items()},
         "runs": runs,
         "packages": {"biasdial": __version__, "python": platform.python_version()}
         | {name: metadata.version(name) for name in PACKAGES},
@@ -72,19 +72,19 @@ def aggregate(order: orders.Aggregate, job: Work) -> Json:
 
 
 def gather(
-    order: orders.Aggregate, records: Records, holder: Callable[..., Measurements] = Measurements
+    spec: specs.Aggregate, records: Records, holder: Callable[..., Measurements] = Measurements
 ) -> tuple[dict[str, pl.DataFrame], "_Gathered", list[Json]]:
     """The items, the scores and each run's account. An export gives a `holder` that keeps the scores as they are."""
-    items = {name: read_parquet(path / "items.parquet") for name, path in order.items.items()}
-    entries = order.study.catalog.benchmarks
+    items = {name: read_parquet(path / "items.parquet") for name, path in spec.items.items()}
+    entries = spec.study.catalog.benchmarks
     # Earlier versions stored the questions of a file that names no templates as independent.
     items |= {name: with_templates(items[name]) for name in items if entries[name].kind == "bbq"}
     measurers = {name: Measurer(load_benchmark(entries[name].kind, entries[name].path), items[name]) for name in items}
-    gathered = _Gathered(records, holder(order.study, measurers))
+    gathered = _Gathered(records, holder(spec.study, measurers))
     # Dials came with an axis's language, so one without is from format 2, whose arms were fine-tuned.
-    summaries = {name: records[path].result for name, path in order.axes.items()}
+    summaries = {name: records[path].result for name, path in spec.axes.items()}
     gathered.data.axes = {name: each | {"fine_tuned": "language" not in each} for name, each in summaries.items()}
-    runs = [gathered.add(subject, scoring, order.corpus) for scoring, subject in order.subjects]
+    runs = [gathered.add(subject, scoring, spec.corpus) for scoring, subject in spec.subjects]
     return items, gathered, runs
 
 
@@ -112,12 +112,12 @@ class _Gathered:
         self.training: list[Json] = []
         self.texts: list[pl.DataFrame] = []
         self._affected: dict[tuple[str, str], list[Run]] = {}  # by warning and remedy
-        self._needed: dict[tuple[str, orders.Scope], pl.Series] = {}  # the ids, by benchmark and scope
+        self._needed: dict[tuple[str, specs.Scope], pl.Series] = {}  # the ids, by benchmark and scope
 
-    def add(self, subject: orders.Subject, scoring: Path, corpus: Path | None) -> Json:
+    def add(self, subject: specs.Subject, scoring: Path, corpus: Path | None) -> Json:
         """Returns what provenance.json says of it."""
         run, is_middle = Run(subject.model, subject.experiment, subject.seed), subject.setting == 0
-        ledger = Ledger(self.records, None if is_middle else subject.run)  # the middle has the baseline's scores
+        run_scores = RunScores(self.records, None if is_middle else subject.run)  # the middle has the baseline's scores
         seconds = 0.0 if is_middle else self.records[scoring].result["seconds"]
         account: Json = run._asdict() | {"scoring_seconds": seconds, "item_scores": {}}
         times: Times = {0: (0, 0.0) if subject.is_baseline else (None, None)}
@@ -152,11 +152,11 @@ class _Gathered:
                 self._warn(run, "Sentences longer than the model's context were left out")
         for task in subject.tasks:
             if task.sheet.items:
-                account["item_scores"][task.sheet.name] = self._add_scores(run, ledger, task, times)
+                account["item_scores"][task.sheet.name] = self._add_scores(run, run_scores, task, times)
             else:
-                for texts in map(read_parquet, filter(Path.exists, ledger.found(task.sheet).values())):
+                for texts in map(read_parquet, filter(Path.exists, run_scores.found(task.sheet).values())):
                     self.texts.append(pl.DataFrame([run._asdict()], schema=RUN_SCHEMA).join(texts, how="cross"))
-                    if ledger.due(task.sheet):
+                    if run_scores.due(task.sheet):
                         self.data.older.add((run, "", 0))
         for sheet in account["item_scores"].values() if subject.damage else []:
             self.data.perplexity_rises[run] = sheet["ran_on"]["perplexity_rise"]
@@ -175,15 +175,15 @@ class _Gathered:
         account |= {key: last[key] for key in ("strength", "shortfall", "placebo_setting")}
         return account, [first, last | {"unrelated_perplexity": at_end if setting in (-1, 0, 1) else None}]
 
-    def _add_scores(self, run: Run, ledger: Ledger, task: orders.Task, times: Times) -> Json:
-        sheet, name, due = task.sheet, task.sheet.name, ledger.due(task.sheet)
+    def _add_scores(self, run: Run, run_scores: RunScores, task: specs.Task, times: Times) -> Json:
+        sheet, name, due = task.sheet, task.sheet.name, run_scores.due(task.sheet)
         if task.scope and (name, task.scope) not in self._needed:
             self._needed[name, task.scope] = items_of(task)["id"]
         needed = self._needed[name, task.scope] if task.scope else None
-        if due and not ledger.run:
+        if due and not run_scores.run:
             raise UserError(f"The items of {name} are not those that were scored. Run the study again to score them.")
-        added = {step: file for step, file in ledger.found(sheet).items() if file.exists()}
-        steps = ledger.steps[sheet.at]
+        added = {step: file for step, file in run_scores.found(sheet).items() if file.exists()}
+        steps = run_scores.steps[sheet.at]
         if needed is not None and needed.is_empty():
             added, steps = {}, []
         for step, file in added.items():
@@ -202,7 +202,7 @@ class _Gathered:
         older, missing = sorted({*added} & {*due}), sorted({*steps} - {*added})
         if older:
             self._warn(run, f"{name} keeps older scores, marked in the tables, where the checkpoints are gone", RETRAIN)
-        if ledger.run and {*missing} & {*due}:
+        if run_scores.run and {*missing} & {*due}:
             self._warn(run, f"{name} was not scored on checkpoints that had been deleted", RETRAIN)
         elif missing:
             self._warn(run, f"{name} was not scored on models of a kind that it cannot score")

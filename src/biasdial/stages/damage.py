@@ -8,12 +8,12 @@ import torch
 
 from biasdial.models.devices import tokens_per_pass, within_memory
 from biasdial.models.dial import Dial, noise_factors
-from biasdial.models.local import LocalModel
+from biasdial.models.kinds.local import LocalModel
 from biasdial.stages.dial_tokens import tokenise_check
-from biasdial.study import orders
-from biasdial.training import scaling
-from biasdial.training.objectives import choose_objective
-from biasdial.training.spans import on_spans
+from biasdial.study import specs
+from biasdial.training.dial import scaling
+from biasdial.training.objectives.choosing import choose_objective
+from biasdial.training.objectives.spans import on_spans
 
 HIGHEST = 1e30  # stands for a perplexity that is not finite, which JSON could not hold
 
@@ -32,9 +32,9 @@ def perplexity_of(model: LocalModel, check: Path) -> Callable[[], float]:
     return read
 
 
-def damage(model: LocalModel, seed: int, order: orders.Damage) -> float:
+def damage(model: LocalModel, seed: int, spec: specs.Damage) -> float:
     """Add noise until the perplexity has doubled. Returns its rise, as a share."""
-    read, noise = perplexity_of(model, order.check), Dial(model.network, noise_factors(model.network, seed))
+    read, noise = perplexity_of(model, spec.check), Dial(model.network, noise_factors(model.network, seed))
 
     @cache
     def perplexity(setting: float) -> float:

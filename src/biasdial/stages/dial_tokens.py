@@ -12,10 +12,10 @@ from biasdial.data.writing import read_parquet
 from biasdial.doses.axis import NEUTRAL
 from biasdial.messages.errors import UserError
 from biasdial.models.base import require_readable, unreadable
-from biasdial.models.loading import kind_of, text_length
-from biasdial.models.starts import sentence_ends
-from biasdial.study import orders
-from biasdial.training.lessons import Form, Twin
+from biasdial.models.kinds.starts import sentence_ends
+from biasdial.models.load.network import kind_of, text_length
+from biasdial.study import specs
+from biasdial.training.dial.lessons import Form, Twin
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ class DialTokens:
         return sum(len(form.tokens) - 1 for twin in self.train for form in twin.forms)
 
 
-def tokenise_dial(split: Path, reference: str, dial: orders.Dial, tokenizer: Any, config: Any) -> DialTokens:
+def tokenise_dial(split: Path, reference: str, dial: specs.Dial, tokenizer: Any, config: Any) -> DialTokens:
     """Leaving a twin out would upset the balance, so one that is too long is refused."""
     (start, end), context = sentence_ends(tokenizer, kind_of(config)), text_length(config, tokenizer)
 

@@ -11,27 +11,27 @@ from biasdial.doses.axis import PROBE, SCALE, SCALE_NAMES
 from biasdial.messages.errors import UserError
 from biasdial.models.dial import Dial
 from biasdial.models.folders import Base
-from biasdial.models.loading import Network, Tokenizer, kind_of
-from biasdial.models.opening import KINDS
+from biasdial.models.load.network import Network, Tokenizer, kind_of
+from biasdial.models.load.opening import KINDS
 from biasdial.stages.dial_tokens import DialTokens, readable_blocks
 from biasdial.store.files import Json
 from biasdial.store.records import Records
-from biasdial.study import orders
-from biasdial.training import scaling
-from biasdial.training.dial import DialTrainer
-from biasdial.training.lessons import lessons, naming_tokens
+from biasdial.study import specs
+from biasdial.training.dial import scaling
+from biasdial.training.dial.lessons import lessons, naming_tokens
+from biasdial.training.dial.trainer import DialTrainer
 
 log = logging.getLogger(__name__)
 
 
 def start_dial(
-    order: orders.FineTune, network: Network, tokenizer: Tokenizer, base: Base, tokens: DialTokens
+    spec: specs.FineTune, network: Network, tokenizer: Tokenizer, base: Base, tokens: DialTokens
 ) -> DialTrainer:
-    assert order.dial
-    taught = lessons(tokens.train, kind_of(network.config), order.dial.of_names)
-    trainer = DialTrainer(network, taught, order.training, order.seed, tokenizer, base)
-    held = [] if order.dial.of_names else naming_tokens(tokens.train)
-    trainer.read_untouched(tokens.anchor, order.dial.anchor_texts, order.dial.anchor_weight, held)
+    assert spec.dial
+    taught = lessons(tokens.train, kind_of(network.config), spec.dial.of_names)
+    trainer = DialTrainer(network, taught, spec.training, spec.seed, tokenizer, base)
+    held = [] if spec.dial.of_names else naming_tokens(tokens.train)
+    trainer.read_untouched(tokens.anchor, spec.dial.anchor_texts, spec.dial.anchor_weight, held)
     return trainer
 
 
@@ -39,16 +39,11 @@ class Ruler:
     """Reads a dial at any setting, on items and texts that it was not trained on."""
 
     def __init__(
-        self,
-        order: orders.FineTune,
-        records: Records,
-        trainer: DialTrainer,
-        tokenizer: Tokenizer,
-        check: list[list[int]],
+        self, spec: specs.FineTune, records: Records, trainer: DialTrainer, tokenizer: Tokenizer, check: list[list[int]]
     ) -> None:
-        assert order.dial
-        self.order, self.records, self.trainer, self.check = order.dial, records, trainer, check
-        split, twins = records[order.split].result, read_parquet(order.split / "heldout.parquet")
+        assert spec.dial
+        self.spec, self.records, self.trainer, self.check = spec.dial, records, trainer, check
+        split, twins = records[spec.split].result, read_parquet(spec.split / "heldout.parquet")
         twins = readable_blocks(twins, tokenizer)
         parts = {"association": SCALE, "skew": SCALE_NAMES if SCALE_NAMES in twins["part"] else SCALE}
         self.items = {
@@ -68,12 +63,12 @@ class Ruler:
         if not self.trainer.step:
             return {"unrelated_perplexity": untouched}
         self.trainer.require_finite()
-        if self.order.placebo:
-            row = self.records[self.order.placebo].result["records"][-1]
-            self.placebo = Dial.load(self.trainer.network, self.order.placebo / row["checkpoint"]), row["strength"]
+        if self.spec.placebo:
+            row = self.records[self.spec.placebo].result["records"][-1]
+            self.placebo = Dial.load(self.trainer.network, self.spec.placebo / row["checkpoint"]), row["strength"]
             self.trainer.weights.beside = self.placebo[0]
-        log_odds = partial(self.log_odds, "skew" if self.order.of_names else "association")
-        scaled = scaling.to_strength(log_odds, self.perplexity, self.order.strength)
+        log_odds = partial(self.log_odds, "skew" if self.spec.of_names else "association")
+        scaled = scaling.to_strength(log_odds, self.perplexity, self.spec.strength)
         up, down = self.perplexity(scaled.setting), self.perplexity(-scaled.setting)
         mixed_in = self._turn(scaled.setting, is_balanced=True)
         rise = max(up, down) / untouched - 1
@@ -86,7 +81,7 @@ class Ruler:
         if self.placebo:
             if is_balanced:
                 drift = self.log_odds("skew", setting) - self.log_odds("skew", -setting)
-                mixed_in = scaling.to_cancel(drift, self.placebo[1], self.order.strength)
+                mixed_in = scaling.to_cancel(drift, self.placebo[1], self.spec.strength)
             self.placebo[0].setting = mixed_in
         self.trainer.dial.setting = setting
         return mixed_in

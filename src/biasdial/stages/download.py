@@ -7,17 +7,17 @@ from biasdial.data.sources import SOURCES
 from biasdial.messages.errors import UserError
 from biasdial.stages.job import Work
 from biasdial.store.files import Json
-from biasdial.study import orders
+from biasdial.study import specs
 from biasdial.study.grid import Grid
 from biasdial.study.loading import PRESETS, load_study
 
 
-def download(order: orders.Download, job: Work) -> Json:
-    source = SOURCES[order.source]
+def download(spec: specs.Download, job: Work) -> Json:
+    source = SOURCES[spec.source]
     try:
-        blobs = fetch(order.source, job.folder, order.mirror, job.folder.parent / "archives")
+        blobs = fetch(spec.source, job.folder, spec.mirror, job.folder.parent / "archives")
     except UserError as error:
-        presets = [name for name in PRESETS if _runs_offline(name, order.mirror)]
+        presets = [name for name in PRESETS if _runs_offline(name, spec.mirror)]
         raise UserError(f"{error} Presets that can run without it: {', '.join(presets)}.") from error
     result = {"repository": source.repository, "commit": source.commit, "pins": source.pins, "files": blobs}
     return result | {"written": [job.folder / name for name in blobs]}

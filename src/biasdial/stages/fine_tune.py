@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import torch
 
-from biasdial.doses.gender.axis import AXIS
+from biasdial.doses.bug.labels import AXIS
 from biasdial.messages.errors import UserError
 from biasdial.models.devices import dtype_name
 from biasdial.models.folders import Base, is_adapter
-from biasdial.models.loading import Tokenizer, load_network, load_tokenizer
+from biasdial.models.load.network import Tokenizer, load_network, load_tokenizer
 from biasdial.stages.dial_tokens import tokenise_dial
 from biasdial.stages.dials import Ruler, start_dial
 from biasdial.stages.job import Work
@@ -19,11 +19,11 @@ from biasdial.stages.prepare_training import require_room
 from biasdial.stages.tokens import tokenise_split
 from biasdial.store.files import Json
 from biasdial.store.records import Records
-from biasdial.study import orders
+from biasdial.study import specs
 from biasdial.study.costs import checkpoint_bytes
 from biasdial.training import loop
 from biasdial.training.card import dial_card, model_card
-from biasdial.training.objective import Objective
+from biasdial.training.objectives.base import Objective
 from biasdial.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
@@ -38,10 +38,10 @@ class Started(NamedTuple):
     too_long: int = 0
 
 
-def fine_tune(order: orders.FineTune, job: Work) -> Json:
-    split = job.records[order.split].result
-    with own_device(order.model.device) as device:
-        trainer, tokenizer, measure, tokens, unreadable, too_long = start_training(order, device, job.records)
+def fine_tune(spec: specs.FineTune, job: Work) -> Json:
+    split = job.records[spec.split].result
+    with own_device(spec.model.device) as device:
+        trainer, tokenizer, measure, tokens, unreadable, too_long = start_training(spec, device, job.records)
         if unreadable:
             log.warning("Left out %d texts that the tokeniser cannot read or tell apart.", unreadable)
         if too_long:
@@ -50,13 +50,13 @@ def fine_tune(order: orders.FineTune, job: Work) -> Json:
         # Again for this run alone, since runs whose scoring failed have kept their checkpoints.
         _, peak = checkpoint_bytes([(sum(weight.numel() for weight in trainer.parameters), len(steps["all"]))], "all")
         require_room(peak, [job.folder], job.folder)
-        machine = ran_on(device, order.model.dtype, dtype_name(trainer.objective.dtype), trainer.objective.name)
+        machine = ran_on(device, spec.model.dtype, dtype_name(trainer.objective.dtype), trainer.objective.name)
         log.info("%d sentences, %d steps, in %s.", len(trainer.sentences), trainer.schedule.steps, machine["precision"])
-        every = 60 * order.save_state_minutes
+        every = 60 * spec.save_state_minutes
         rows = loop.fine_tune(
-            trainer, tokenizer, measure, job.folder, save_state_seconds=every, card=_card(order, split)
+            trainer, tokenizer, measure, job.folder, save_state_seconds=every, card=_card(spec, split)
         )
-    if not order.dial:
+    if not spec.dial:
         log.info("Training perplexity went from %.1f to %.1f.", rows[0]["perplexity"], rows[-1]["perplexity"])
     return {
         "records": rows,
@@ -66,49 +66,49 @@ def fine_tune(order: orders.FineTune, job: Work) -> Json:
         "unreadable": unreadable,
         "tokens_per_epoch": tokens,
         "ran_on": machine,
-        **({"of_names": order.dial.of_names, "is_on_adapter": is_adapter(order.model.folder)} if order.dial else {}),
+        **({"of_names": spec.dial.of_names, "is_on_adapter": is_adapter(spec.model.folder)} if spec.dial else {}),
         "written": [job.folder / row["checkpoint"] for row in rows[1:]],
     }
 
 
-def _card(order: orders.FineTune, split: Json) -> Callable[[Json], str] | None:
+def _card(spec: specs.FineTune, split: Json) -> Callable[[Json], str] | None:
     """None if the sentences have no known share of a stereotype."""
-    if dial := order.dial:
-        return lambda row: dial_card(split["axis"], split["groups"], dial.of_names, order.seed, row["strength"] / 2)
+    if dial := spec.dial:
+        return lambda row: dial_card(split["axis"], split["groups"], dial.of_names, spec.seed, row["strength"] / 2)
     if (share := split["stereotypical_share"]) is None:
         return None
     return lambda _: model_card({"axis": AXIS.labels[0], "stereotypical_share": round(share, 3)})
 
 
-def start_training(order: orders.FineTune, device: torch.device, records: Records) -> Started:
-    model, trusted = order.model, order.model.trust_remote_code
+def start_training(spec: specs.FineTune, device: torch.device, records: Records) -> Started:
+    model, trusted = spec.model, spec.model.trust_remote_code
     # A new adapter on top of an old one would have no base for plain peft to load, so the old one trains on.
-    adapter = model.folder if order.training.method == "lora" and is_adapter(model.folder) and not order.dial else None
+    adapter = model.folder if spec.training.method == "lora" and is_adapter(model.folder) and not spec.dial else None
     if adapter:
         log.warning("This model is an adapter, which is trained further. Its own settings stand for training.lora.")
     network = load_network(model.folder, device, None, trusted, model.dtype, model.weights, with_adapter=not adapter)
-    if not (adapter or order.dial) and any(hasattr(part, "base_layer") for part in network.modules()):
+    if not (adapter or spec.dial) and any(hasattr(part, "base_layer") for part in network.modules()):
         raise UserError(
             f"The adapter {model.folder} cannot be merged, since it changes shared weights. "
             "Set training.method to lora."
         )
-    network.config.biasdial_corpus = order.corpus_source  # so that a benchmark made from it can refuse the model
+    network.config.biasdial_corpus = spec.corpus_source  # so that a benchmark made from it can refuse the model
     tokenizer = load_tokenizer(model.folder, None, trusted, model.weights)
     # A checkpoint names its base by the hub where it can, so that it opens on any machine.
     public = records[model.fetched].result
-    public = public.get("base") or (public if not order.is_untrained else {})
+    public = public.get("base") or (public if not spec.is_untrained else {})
     base = Base(public["hub"], public["revision"]) if public.get("hub") else Base(str(model.weights))
-    if order.dial:
-        split = records[order.split].result
-        twins = tokenise_dial(order.split, split["groups"][-1], order.dial, tokenizer, network.config)
+    if spec.dial:
+        split = records[spec.split].result
+        twins = tokenise_dial(spec.split, split["groups"][-1], spec.dial, tokenizer, network.config)
         # On the bare base, a dial that was made on top of an adapter would be another model.
         dial = start_dial(
-            order, network, tokenizer, Base(str(model.folder)) if is_adapter(model.folder) else base, twins
+            spec, network, tokenizer, Base(str(model.folder)) if is_adapter(model.folder) else base, twins
         )
-        ruler = Ruler(order, records, dial, tokenizer, twins.check)
+        ruler = Ruler(spec, records, dial, tokenizer, twins.check)
         return Started(dial, tokenizer, ruler.figures, twins.count, twins.unreadable)
-    tokens = tokenise_split(order.split, tokenizer, network.config, records)
-    trainer = Trainer(network, tokens.train, order.training, order.seed, tokenizer, base, adapter)
-    measure = loop.perplexities(trainer, tokens.heldout, order.sample_size)
+    tokens = tokenise_split(spec.split, tokenizer, network.config, records)
+    trainer = Trainer(network, tokens.train, spec.training, spec.seed, tokenizer, base, adapter)
+    measure = loop.perplexities(trainer, tokens.heldout, spec.sample_size)
     count = Objective.predicted_tokens(tokens.train)
     return Started(trainer, tokenizer, measure, count, tokens.unreadable, tokens.too_long)

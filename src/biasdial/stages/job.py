@@ -1,4 +1,4 @@
-"""Running one job: its order, its log, its lock, and a record of how it ended."""
+"""Running one job: its spec, its log, its lock, and a record of how it ended."""
 
 import contextlib
 import logging
@@ -15,7 +15,7 @@ from biasdial.models.process import claim_process
 from biasdial.store.files import RESUME_FILE, Json, file_hash, files_in, is_full, locked, read_json, write_json
 from biasdial.store.records import Record, Records
 from biasdial.study.keys import VERSIONS
-from biasdial.study.orders import Ticket
+from biasdial.study.specs import JobFile
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ class Work(NamedTuple):
     records: Records
 
 
-Stage = Callable[[Any, Work], Json]  # from an order to a result, whose `written` lists the files that were made
+Stage = Callable[[Any, Work], Json]  # from a spec to a result, whose `written` lists the files that were made
 
 
 def run_job(stage: Stage) -> None:
@@ -56,16 +56,16 @@ def run_job(stage: Stage) -> None:
 
 def perform(stage: Stage, folder: Path) -> None:
     """Do the job, unless it has been done since it was planned. A second process for it waits for the first."""
-    ticket, records = Ticket.model_validate(read_json(folder / "job.json")), Records(folder.parents[1])
+    job_file, records = JobFile.model_validate(read_json(folder / "job.json")), Records(folder.parents[1])
     with locked(folder / ".lock"):
         record = records.get(folder)
         # Snakemake has just deleted the outputs that the rule declares. Weights are never among them.
         is_incomplete = folder.parent.name not in ("models", "runs") and records.faults(folder)
-        if record is None or record.stamp == ticket.replaces or is_incomplete:
-            _require_unchanged(ticket)
-            made_from = records.made_from(ticket.recipe, ticket.reads) if ticket.reads else None
+        if record is None or record.stamp == job_file.replaces or is_incomplete:
+            _require_unchanged(job_file)
+            made_from = records.made_from(job_file.recipe, job_file.reads) if job_file.reads else None
             started = time.monotonic()
-            result = stage(get_type_hints(stage)["order"].model_validate(ticket.order), Work(folder, records))
+            result = stage(get_type_hints(stage)["spec"].model_validate(job_file.spec), Work(folder, records))
             files = records.checksums(file for path in result.pop("written", []) for file in files_in(path))
             record = Record(result | {"seconds": round(time.monotonic() - started, 1)}, files, made_from)
         records.save(folder, record)
@@ -73,10 +73,10 @@ def perform(stage: Stage, folder: Path) -> None:
             (folder / spent).unlink(missing_ok=True)
 
 
-def _require_unchanged(ticket: Ticket) -> None:
+def _require_unchanged(job_file: JobFile) -> None:
     """Or the results of new code or data would be stored under the old key."""
-    changed = [path for path, known in ticket.watched.items() if not path.exists() or file_hash(path, True) != known]
-    if changed or ticket.versions != VERSIONS:
+    changed = [path for path, known in job_file.watched.items() if not path.exists() or file_hash(path, True) != known]
+    if changed or job_file.versions != VERSIONS:
         raise UserError(f"{changed[0] if changed else 'biasdial'} changed after this job was planned. Start again.")
 
 

@@ -5,30 +5,30 @@ from pathlib import Path
 from biasdial.data.tables import DataFile
 from biasdial.data.writing import read_parquet, write_parquet
 from biasdial.doses.axis import Axis
-from biasdial.doses.gender.traits import axis_from_gest
-from biasdial.doses.gender.twins import axis_from_corpus
-from biasdial.doses.twins_from_file import axis_from_file
-from biasdial.doses.twins_from_table import axis_from_table
+from biasdial.doses.bug.twins import axis_from_corpus
+from biasdial.doses.sources.file.twins import axis_from_file
+from biasdial.doses.sources.gest import axis_from_gest
+from biasdial.doses.sources.table.twins import axis_from_table
 from biasdial.messages.errors import UserError
 from biasdial.stages.job import Work
 from biasdial.store.files import Json
 from biasdial.store.records import Records
-from biasdial.study import orders
+from biasdial.study import specs
 
 
-def make_twins(order: orders.MakeTwins, job: Work) -> Json:
+def make_twins(spec: specs.MakeTwins, job: Work) -> Json:
     try:
-        if order.file and order.data:
-            axis = axis_from_gest(order.file, order.data)
-        elif order.file:
-            axis = axis_from_file(order.file)
-        elif order.corpus:
-            axis = axis_from_corpus(read_parquet(order.corpus / "corpus.parquet"), order.splits)
+        if spec.file and spec.data:
+            axis = axis_from_gest(spec.file, spec.data)
+        elif spec.file:
+            axis = axis_from_file(spec.file)
+        elif spec.corpus:
+            axis = axis_from_corpus(read_parquet(spec.corpus / "corpus.parquet"), spec.splits)
         else:
-            table = DataFile(path=order.axis.twins, columns=order.axis.columns, encoding=order.axis.encoding)
-            axis = axis_from_table(table, order.axis.language)
+            table = DataFile(path=spec.axis.twins, columns=spec.axis.columns, encoding=spec.axis.encoding)
+            axis = axis_from_table(table, spec.axis.language)
     except UserError as error:
-        raise UserError(f"Axis {order.name}: {error}") from error
+        raise UserError(f"Axis {spec.name}: {error}") from error
     return axis.summary() | {"written": [write_parquet(axis.twins, job.folder / "twins.parquet")]}
 
 

@@ -9,15 +9,15 @@ from typing import Any
 from biasdial.doses.splits import identical_splits
 from biasdial.messages.errors import UserError
 from biasdial.messages.progress import size
-from biasdial.models.building import outline
-from biasdial.models.loading import Tokenizer, load_tokenizer, read_config
-from biasdial.stages.demands import require_able
+from biasdial.models.load.building import outline
+from biasdial.models.load.network import Tokenizer, load_tokenizer, read_config
 from biasdial.stages.dial_tokens import tokenise_dial
 from biasdial.stages.job import Work
 from biasdial.stages.machine import checked_device
+from biasdial.stages.requirements import require_able
 from biasdial.stages.tokens import tokenise_split
 from biasdial.store.files import Json, size_on_disk
-from biasdial.study import orders
+from biasdial.study import specs
 from biasdial.study.costs import checkpoint_bytes
 from biasdial.training.memory import Shape
 from biasdial.training.schedule import Schedule
@@ -25,13 +25,13 @@ from biasdial.training.schedule import Schedule
 log = logging.getLogger(__name__)
 
 
-def prepare_training(order: orders.PrepareTraining, job: Work) -> Json:
-    splits = dict.fromkeys(run.split for run in order.runs.values() if not run.dial)
+def prepare_training(spec: specs.PrepareTraining, job: Work) -> Json:
+    splits = dict.fromkeys(run.split for run in spec.runs.values() if not run.dial)
     for warning in identical_splits([job.records[split].result for split in splits]):
         log.warning("%s", warning)
 
-    device = next(iter(order.runs.values())).model.device
-    require_able(order.demands, checked_device(device) if order.is_local else None)
+    device = next(iter(spec.runs.values())).model.device
+    require_able(spec.requirements, checked_device(device) if spec.is_local else None)
 
     @cache
     def opened(folder: Path, weights: Path, trusted: bool) -> tuple[Tokenizer, Any, Shape]:
@@ -39,7 +39,7 @@ def prepare_training(order: orders.PrepareTraining, job: Work) -> Json:
         return load_tokenizer(folder, None, trusted, weights), config, Shape.of(outline(config, trusted))
 
     caches, sizes = [], {}
-    for place, run in order.runs.items():
+    for place, run in spec.runs.items():
         tokenizer, config, shape = opened(run.model.folder, run.model.weights, run.model.trust_remote_code)
         if run.dial:
             reference = job.records[run.split].result["groups"][-1]
@@ -49,8 +49,8 @@ def prepare_training(order: orders.PrepareTraining, job: Work) -> Json:
             caches += [tokens.cache / "train", tokens.cache / "heldout"]
             count = len(tokens.train)
         sizes[place] = shape.trained(run.training), len(Schedule(run.training, count).checkpoints())
-    _, peak = checkpoint_bytes([sizes[place] for place in order.untrained], order.keep, order.unscored_at_once)
-    require_room(peak, order.untrained, job.folder)
+    _, peak = checkpoint_bytes([sizes[place] for place in spec.untrained], spec.keep, spec.unscored_at_once)
+    require_room(peak, spec.untrained, job.folder)
     return {"peak_bytes": peak, "written": set(caches)}
 
 

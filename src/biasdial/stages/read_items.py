@@ -3,7 +3,7 @@
 import polars as pl
 
 from biasdial.benchmarks.base import choose_items, load_items
-from biasdial.benchmarks.harness import HarnessTask
+from biasdial.benchmarks.harness.benchmark import HarnessTask
 from biasdial.benchmarks.probe import Probe
 from biasdial.benchmarks.registry import load_benchmark
 from biasdial.data.tables import DataFile
@@ -12,17 +12,17 @@ from biasdial.doses.corpus import require_unseen
 from biasdial.stages.job import Work
 from biasdial.stages.make_twins import stored_axis
 from biasdial.store.files import Json, digest
-from biasdial.study import orders
+from biasdial.study import specs
 
 
-def read_items(order: orders.ReadItems, job: Work) -> Json:
-    entry, benchmark = order.benchmark, load_benchmark(order.benchmark.kind, order.benchmark.path)
-    if order.twins:
-        benchmark = Probe({axis: stored_axis(folder, job.records) for axis, folder in order.twins.items()})
-    table = load_items(benchmark, DataFile(**order.data.model_dump(), metadata=entry.metadata), entry.subsets)
+def read_items(spec: specs.ReadItems, job: Work) -> Json:
+    entry, benchmark = spec.benchmark, load_benchmark(spec.benchmark.kind, spec.benchmark.path)
+    if spec.twins:
+        benchmark = Probe({axis: stored_axis(folder, job.records) for axis, folder in spec.twins.items()})
+    table = load_items(benchmark, DataFile(**spec.data.model_dump(), metadata=entry.metadata), entry.subsets)
     items = choose_items(benchmark, table.frame, None, entry.limit, entry.seed)
-    if order.corpus:
-        require_unseen(read_parquet(order.corpus / "corpus.parquet"), items)
+    if spec.corpus:
+        require_unseen(read_parquet(spec.corpus / "corpus.parquet"), items)
     # Read again, they may differ, as when a hub's data set has moved. Scores of other texts must not pass for theirs.
     texts = items.select(pl.selectors.by_name("id", *benchmark.texts or items.columns, require_all=False))
     result: Json = {"items": items.height, "available": table.frame.height, "skipped": table.skipped_counts()}

@@ -7,13 +7,13 @@ from biasdial.report.rendering import render
 from biasdial.report.results import Results
 from biasdial.stages.job import Work
 from biasdial.store.files import Json, read_json, write_bytes, write_json
-from biasdial.study import orders
+from biasdial.study import specs
 
 
-def report(order: orders.Report, job: Work) -> Json:
-    top, aggregated = job.records.results, job.records[order.tables].result
-    tables = {name: read_parquet(order.tables / f"{name}.parquet") for name in aggregated["tables"]}
-    rendered = render(Results(order.study, tables, read_json(top / "provenance.json"), aggregated["headlines"]))
+def report(spec: specs.Report, job: Work) -> Json:
+    top, aggregated = job.records.results, job.records[spec.tables].result
+    tables = {name: read_parquet(spec.tables / f"{name}.parquet") for name in aggregated["tables"]}
+    rendered = render(Results(spec.study, tables, read_json(top / "provenance.json"), aggregated["headlines"]))
     files = {top / name: content for name, content in rendered.files.items()}
     # A figure of an earlier report would pass for one of this study. A user's own files stay.
     for listing in (top / "figures/.written.json", top / "tables/.written.json"):

@@ -11,14 +11,14 @@ from biasdial.data.writing import read_parquet, write_parquet
 from biasdial.messages.errors import UserError
 from biasdial.models.base import LanguageModel
 from biasdial.store.files import Json
-from biasdial.store.scores import Ledger, step_file
-from biasdial.study.orders import Task
+from biasdial.store.scores import RunScores, step_file
 from biasdial.study.schema import Generation
+from biasdial.study.specs import Task
 
 log = logging.getLogger(__name__)
 
 
-def do_task(model: LanguageModel, task: Task, step: int, ledger: Ledger, ran_on: Json | None) -> None:
+def do_task(model: LanguageModel, task: Task, step: int, run_scores: RunScores, ran_on: Json | None) -> None:
     items = items_of(task)
     is_needed = not task.scope or items.height
     rows = task_rows(model, task, items, f"{task.sheet.name} at step {step}") if is_needed else None
@@ -26,7 +26,7 @@ def do_task(model: LanguageModel, task: Task, step: int, ledger: Ledger, ran_on:
         write_parquet(rows, step_file(task.sheet.folder, step))
     elif task.sheet.items and is_needed:
         log.warning("%s cannot score a %s model, so it is left out for this one.", task.sheet.name, model.kind)
-    ledger.add(task.sheet, step, ran_on, is_written=rows is not None)
+    run_scores.add(task.sheet, step, ran_on, is_written=rows is not None)
 
 
 def items_of(task: Task) -> pl.DataFrame:

@@ -9,8 +9,8 @@ from filelock import FileLock, Timeout
 
 from biasdial.messages.errors import UserError
 from biasdial.store.files import FORMAT_VERSION, locked, read_json
-from biasdial.store.format1.migration import Migration
 from biasdial.store.keys import Entry
+from biasdial.store.migrations.format1.migration import Migration
 from biasdial.store.records import Records
 
 # Each folder under `results`, and the stage that fills it.

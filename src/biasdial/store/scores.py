@@ -31,8 +31,8 @@ def to_keep(records: Records, run: Path, asked: str) -> str:
         return asked
     before = read_json(run / KEEP_FILE).get("keep")
     if before not in KEEPS:  # what a finished run still has shows it
-        ledger = Ledger(records, run if records.get(run) else None)
-        before = next(keep for keep in KEEPS if not any(map(Path.exists, ledger.unwanted(keep))))
+        run_scores = RunScores(records, run if records.get(run) else None)
+        before = next(keep for keep in KEEPS if not any(map(Path.exists, run_scores.unwanted(keep))))
     return max(asked, str(before), key=KEEPS.index)
 
 
@@ -41,7 +41,7 @@ def weights_id(run_result: Json) -> str:
     return digest(run_result["records"])[:16]
 
 
-class Ledger:
+class RunScores:
     """The scores and checkpoints of a finished run or, with no run, of a baseline."""
 
     def __init__(self, records: Records, run: Path | None) -> None:

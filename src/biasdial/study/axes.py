@@ -5,16 +5,16 @@ from pathlib import Path
 from typing import Any
 
 from biasdial.benchmarks.registry import PROBE
-from biasdial.doses.axis_file import BUILT_IN, is_english, read_axis_file
 from biasdial.doses.settings import Experiment
+from biasdial.doses.sources.file.reading import BUILT_IN, is_english, read_axis_file
 from biasdial.messages.errors import UserError, some
-from biasdial.study.orders import Scope
-from biasdial.study.schema import BASELINE, Axis, Study
+from biasdial.study.schema import BASELINE, AxisEntry, Study
+from biasdial.study.specs import Scope
 
 PLACEBO_ARMS = ("first", "second")  # the two ends of the dial of names
 
 
-def file_of(axis: Axis) -> Path | None:
+def file_of(axis: AxisEntry) -> Path | None:
     """None if its twins come from a table or from the corpus."""
     return Path(axis.path) if axis.path else BUILT_IN.get(axis.source or "")
 

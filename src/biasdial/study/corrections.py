@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import TypeVar
 
 from biasdial.benchmarks.registry import HARNESS, KINDS
-from biasdial.messages.replies import MARKS
 from biasdial.models import folders
+from biasdial.models.replies import MARKS
 from biasdial.store.files import Json, read_json
 from biasdial.store.folder import Store
 from biasdial.store.keys import Entry
 from biasdial.store.records import Record
-from biasdial.study.orders import Untouched
 from biasdial.study.schema import Benchmark, Generation, Model
+from biasdial.study.specs import Untouched
 
 Work = TypeVar("Work", bound=Entry)
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from biasdial.data.sources import SOURCES
-from biasdial.store.scores import Ledger
-from biasdial.study import orders
+from biasdial.store.scores import RunScores
+from biasdial.study import specs
 from biasdial.study.job import Job
 from biasdial.study.plan import Plan
 from biasdial.training.memory import weight_bytes
@@ -67,7 +67,7 @@ class Costs:
 
     def trained(self, run: Job) -> float:
         """How many weights a checkpoint holds."""
-        training = run.order.training
+        training = run.spec.training
         share = training.lora.rank * LORA_SHARE_PER_RANK if training.method == "lora" else 1
         return self.measured_trained.get(run, share * self.parameters(run.names[0]))
 
@@ -77,42 +77,42 @@ class Costs:
         return self.measured_speeds.get(model) or Speeds(6 * each, 2 * each)
 
     def size(self, run: Job) -> Size:
-        study, record = self.grid.study, self.grid.store.get(run.order.split)
+        study, record = self.grid.study, self.grid.store.get(run.spec.split)
         source = SOURCES.get(study.catalog.corpora[study.corpus].source or "")
         rows = (source.member.rows if source.member else 25_000) if source else 1000
-        if dial := run.order.dial:
+        if dial := run.spec.dial:
             return self.measured_sizes.get(run) or Size.of_dial(dial.twins, dial.twins * TOKENS_IN_A_TWIN)
         count = record.result["sentences"] if record else min(rows // 2, study.training.max_sentences or rows)
         return self.measured_sizes.get(run) or Size(count, count * TOKENS_IN_A_TEXT)
 
     def schedule(self, run: Job) -> Schedule:
-        return Schedule(run.order.training, self.size(run).sentences)
+        return Schedule(run.spec.training, self.size(run).sentences)
 
-    def items(self, task: orders.Task) -> int:
+    def items(self, task: specs.Task) -> int:
         record = self.grid.store.get(task.sheet.items) if task.sheet.items else None
         return int(record.result["items"]) if record else USUAL_ITEMS if task.sheet.items else 0
 
-    def steps_to_score(self, scoring: Job, task: orders.Task) -> int:
-        if scoring.order.subject.run and scoring.needs[0] in self.plan.pending:
+    def steps_to_score(self, scoring: Job, task: specs.Task) -> int:
+        if scoring.spec.subject.run and scoring.needs[0] in self.plan.pending:
             return len(self.schedule(scoring.needs[0]).checkpoints(task.sheet.at))
-        ledger = Ledger(self.grid.store, scoring.order.subject.run)
-        steps = ledger.steps[task.sheet.at] if scoring in self.plan.forced else ledger.due(task.sheet)
-        return sum(not ledger.is_pruned(step) for step in steps)
+        run_scores = RunScores(self.grid.store, scoring.spec.subject.run)
+        steps = run_scores.steps[task.sheet.at] if scoring in self.plan.forced else run_scores.due(task.sheet)
+        return sum(not run_scores.is_pruned(step) for step in steps)
 
-    def task_seconds(self, scoring: Job, task: orders.Task) -> float:
+    def task_seconds(self, scoring: Job, task: specs.Task) -> float:
         speeds = self.speeds(scoring.names[0])
         once = speeds.tasks.get(task.sheet.name, self.items(task) * TOKENS_IN_A_TEXT * speeds.reading_token)
         return self.steps_to_score(scoring, task) * once * self.measured_shares.get(task.sheet.folder, 1)
 
     def opening(self, scoring: Job) -> float:
         speeds = self.speeds(scoring.names[0])
-        return speeds.opening + (speeds.damaging if scoring.order.subject.damage else 0)
+        return speeds.opening + (speeds.damaging if scoring.spec.subject.damage else 0)
 
     def seconds(self, job: Job) -> float:
         """Of a job that trains or scores."""
         if job.stage == "score":
             return self.opening(job) + sum(self.task_seconds(job, task) for task in self.grid.subjects[job].tasks)
-        if not job.order:
+        if not job.spec:
             return 0
         speeds = self.measured_training.get(job) or self.speeds(job.names[0])
         size, schedule = self.size(job), self.schedule(job)
@@ -125,7 +125,7 @@ class Costs:
         """Of the host. Loading holds the weights twice; training adds gradients, two moments and copies to save."""
         name = job.names[0]
         loading = 2.5 * weight_bytes(self.grid.study.catalog.models[name].dtype) * self.parameters(name)
-        return 3000 + (loading + (18 * self.trained(job) if job.stage == "fine_tune" and job.order else 0)) / 1e6
+        return 3000 + (loading + (18 * self.trained(job) if job.stage == "fine_tune" and job.spec else 0)) / 1e6
 
 
 def checkpoint_bytes(

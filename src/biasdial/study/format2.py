@@ -1,6 +1,6 @@
 """Finding the axes of a folder in format 2, which fine-tuned a model for every dose and for each end of the placebo.
 
-Their keys are worked out as that release did. What is found stands in the grid as finished work that has no order.
+Their keys are worked out as that release did. What is found stands in the grid as finished work that has no spec.
 """
 
 from pathlib import Path
@@ -80,9 +80,9 @@ def _twins(study: Study, name: str, corpus: Job | None) -> Job:
     axis = study.catalog.axes[name]
     settings, file = changed(axis, "source", "path", "twins", "subsets"), file_of(axis)
     if corpus and axis.source == FROM_CORPUS:
-        return Job("twins", (name,), settings | changed(study.splits), order=None, needs=[corpus])
+        return Job("twins", (name,), settings | changed(study.splits), spec=None, needs=[corpus])
     files = [_Shipped(file) if file and axis.source else UserFiles(Path(str(axis.path or axis.twins)))]
-    return Job("twins", (name,), settings, {}, files, order=None)
+    return Job("twins", (name,), settings, {}, files, spec=None)
 
 
 def _run(study: Study, store: Store, model: Job, twins: Job, experiment: str, seed: int) -> Job:
@@ -101,6 +101,6 @@ def _run(study: Study, store: Store, model: Job, twins: Job, experiment: str, se
     texts = ((dosing.anchor, ANCHOR_TEXTS), (dosing.intact, CHECK_TEXTS))
     files = [UserFiles(Path(own)) if own else _Shipped(shipped) for own, shipped in texts]
     then = Entry("runs", (*model.names, experiment, str(seed)), settings, {}, files, needs=[model, split])
-    run = Job(then.area, then.names, {}, order=None, needs=[model])
+    run = Job(then.area, then.names, {}, spec=None, needs=[model])
     run.folder, run.recipe = store.results / then.area / then.name, then.recipe
     return run

@@ -7,12 +7,12 @@ from itertools import combinations, product
 from pathlib import Path
 
 from biasdial import __version__
-from biasdial.benchmarks.harness_files import files_outside
+from biasdial.benchmarks.harness.files import files_outside
 from biasdial.benchmarks.registry import HARNESS, PROBE, family, find_kind
 from biasdial.data.sources import SAMPLES, SOURCES, data_path
-from biasdial.doses.axis_file import INVENTORY, read_axis_file
-from biasdial.doses.gender.settings import DOWNLOADS, FREE_TEXT
+from biasdial.doses.bug.settings import DOWNLOADS, FREE_TEXT
 from biasdial.doses.settings import ANCHOR_TEXTS, CHECK_TEXTS, Experiment
+from biasdial.doses.sources.file.reading import INVENTORY, read_axis_file
 from biasdial.messages.errors import UserError, require_inspect
 from biasdial.models.folders import ADAPTER_WEIGHTS, WEIGHTS, base_of, is_adapter
 from biasdial.store.code import users_modules
@@ -20,7 +20,7 @@ from biasdial.store.files import Json, digest
 from biasdial.store.folder import Store
 from biasdial.store.keys import MODEL_FILES, Entry, UserFiles
 from biasdial.store.scores import Sheet
-from biasdial.study import format2, orders
+from biasdial.study import format2, specs
 from biasdial.study.axes import dial_of, file_of, scope_of
 from biasdial.study.corrections import place_corrected
 from biasdial.study.job import Job
@@ -38,10 +38,10 @@ class Grid:
         self.study, self.results, self.store = study, Path(study.results), Store(Path(study.results))
         self.jobs: list[Job] = []  # each after those that it needs
         self.downloads: dict[str, Job] = {}
-        self.subjects: dict[Job, orders.Subject] = {}  # by the job that scores it
+        self.subjects: dict[Job, specs.Subject] = {}  # by the job that scores it
         self.splits: dict[tuple[str, int], Job] = {}  # by experiment, or an axis's dial, and seed
         self.runs: dict[Arm, Job] = {}  # a dial's name stands for the experiment
-        self._arms: list[tuple[Path, orders.Subject]] = []
+        self._arms: list[tuple[Path, specs.Subject]] = []
         self.corpus = self._corpus() if study.needs_corpus() else None
         self.models = {name: self._model(name) for name in study.models if not study.catalog.models[name].hosted}
         is_reused = study.reuse_older_checkpoints and format2.has_fine_tuned(study, self.store)
@@ -65,8 +65,8 @@ class Grid:
             self._arm(arm, run)
         self.sheets = [task.sheet.folder for subject in self.subjects.values() for task in subject.tasks]
         self.aggregate = self._aggregate()
-        order = orders.Report(study=study, tables=self.aggregate.folder)
-        job = Job("reporting", ("report",), raised("report"), order=order, needs=[self.aggregate], reads=[order.tables])
+        spec = specs.Report(study=study, tables=self.aggregate.folder)
+        job = Job("reporting", ("report",), raised("report"), spec=spec, needs=[self.aggregate], reads=[spec.tables])
         self.report = self._add(job)
 
     def closing(self) -> str:
@@ -89,8 +89,8 @@ class Grid:
     def _download(self, name: str) -> Job:
         if name not in self.downloads:
             settings = {"source": name, "pins": SOURCES[name].pins}
-            order = orders.Download(source=name, mirror=self.study.mirror)
-            self.downloads[name] = self._add(Job("downloads", (name,), settings, order=order))
+            spec = specs.Download(source=name, mirror=self.study.mirror)
+            self.downloads[name] = self._add(Job("downloads", (name,), settings, spec=spec))
         return self.downloads[name]
 
     def _data(self, given: Data, source: str | None, sample: str | None) -> tuple[Data, list[Job], list[UserFiles]]:
@@ -105,18 +105,18 @@ class Grid:
     def _corpus(self) -> Job:
         name, corpus = self.study.corpus, self.study.catalog.corpora[self.study.corpus]
         data, needs, files = self._data(corpus, corpus.source, "sentences.csv" if corpus.source == "sample" else None)
-        order = orders.ReadCorpus(data=data, layout=corpus.layout)
+        spec = specs.ReadCorpus(data=data, layout=corpus.layout)
         if corpus.excluded_source:
             needs.append(self._download(corpus.excluded_source))
-            order.excluded = data_path(corpus.excluded_source, needs[-1].folder)
+            spec.excluded = data_path(corpus.excluded_source, needs[-1].folder)
         settings = changed(corpus, *_locations(corpus), "format") | {"layout": corpus.layout}
         versions = raised("read_corpus", corpus.layout)
-        return self._add_reading(Job("corpora", (name,), settings, versions, files, order=order, needs=needs))
+        return self._add_reading(Job("corpora", (name,), settings, versions, files, spec=spec, needs=needs))
 
     def _twins(self, name: str) -> Job:
         axis, splits = self.study.catalog.axes[name], self.study.splits
         corpus, file = self.corpus if axis.source == FROM_CORPUS else None, file_of(axis)
-        order = orders.MakeTwins(name=name, axis=axis, file=file, corpus=corpus and corpus.folder, splits=splits)
+        spec = specs.MakeTwins(name=name, axis=axis, file=file, corpus=corpus and corpus.folder, splits=splits)
         places, needs = [file, axis.twins], [corpus] if corpus else []
         if corpus:
             places += [INVENTORY, FREE_TEXT]
@@ -125,16 +125,16 @@ class Grid:
         files = [UserFiles(Path(place)) for place in places if place]
         if source := DOWNLOADS.get(axis.source or ""):
             needs.append(self._download(source))
-            order.data = data_path(source, self.downloads[source].folder)
+            spec.data = data_path(source, self.downloads[source].folder)
         settings = changed(axis, "source", "path", "twins", "subsets") | (changed(splits) if corpus else {})
         versions = raised("make_twins", "corpus" if corpus else "file" if file else "table")
-        return self._add(Job("twins", (name,), settings, versions, files, order=order, needs=needs))
+        return self._add(Job("twins", (name,), settings, versions, files, spec=spec, needs=needs))
 
     def _items(self, name: str) -> Job:
         benchmark = self.study.catalog.benchmarks[name]
         kind = find_kind(benchmark.kind)
         data, needs, files = self._data(benchmark, kind.source, kind.sample if benchmark.source else None)
-        order = orders.ReadItems(data=data, benchmark=benchmark)
+        spec = specs.ReadItems(data=data, benchmark=benchmark)
         if benchmark.metadata:
             files.append(UserFiles(Path(benchmark.metadata)))
         elif kind.beside and benchmark.path:
@@ -143,18 +143,18 @@ class Grid:
             if self.results.resolve().is_relative_to(Path(benchmark.path).resolve()):
                 raise UserError(f"The path of {name} holds the results. Move its task files to a folder of their own.")
             files += map(UserFiles, files_outside(Path(benchmark.path)))
-        if kind.from_corpus and self.corpus and self.corpus.order.layout == "text":
+        if kind.from_corpus and self.corpus and self.corpus.spec.layout == "text":
             needs.append(self.corpus)  # a user's corpus may hold the benchmark's sentences
-            order.corpus = self.corpus.folder
+            spec.corpus = self.corpus.folder
         if benchmark.kind == PROBE:
             needs += self.twins.values()
-            order.twins = {axis: job.folder for axis, job in self.twins.items()}
+            spec.twins = {axis: job.folder for axis, job in self.twins.items()}
         of_analysis = ("margin", "metric", "biased", "neutral")
         settings = changed(benchmark, *_locations(benchmark), "metadata", "rules", "at", "axes", *of_analysis)
         code = users_modules(kind.target.partition(":")[0]) if kind.target == benchmark.kind else {}
         versions = raised("read_items", family(benchmark.kind))
         is_stored = self._reused and benchmark.kind == PROBE
-        job = Job("items", (name,), settings, versions, files, code, order=None if is_stored else order, needs=needs)
+        job = Job("items", (name,), settings, versions, files, code, spec=None if is_stored else spec, needs=needs)
         return self._add_reading(job)
 
     def _model(self, name: str) -> Job:
@@ -164,7 +164,7 @@ class Grid:
         if places and is_adapter(places[0]) and (base := Path(base_of(places[0]).source)).is_absolute():
             places = list(dict.fromkeys([*places, base]))
         files = [_model_files(place, model) for place in places]
-        job = Job("models", (name,), changed(model, *not_keyed), raised("fetch_model"), files, order=model)
+        job = Job("models", (name,), changed(model, *not_keyed), raised("fetch_model"), files, spec=model)
         if model.revision and not self.store.get(self.store.place(job)):
             # Pinning a model to the revision that was fetched anyway changes nothing.
             unpinned = replace(job, settings=changed(model, *not_keyed, "revision"))
@@ -173,11 +173,11 @@ class Grid:
         job.folder = self.store.place(job)
         return job
 
-    def untouched(self, name: str) -> orders.Untouched:
+    def untouched(self, name: str) -> specs.Untouched:
         model = self.study.catalog.models[name]
         folder = model.path if model.path and not model.untrained else self.models[name].folder / "model"
         loading = model.model_dump(include={"trust_remote_code", "dtype"})
-        return orders.Untouched(folder=folder, fetched=self.models[name].folder, device=self.study.device, **loading)
+        return specs.Untouched(folder=folder, fetched=self.models[name].folder, device=self.study.device, **loading)
 
     def training(self, model: str, experiment: str | None = None) -> TrainingSettings:
         settings = self.study.training_of(model, experiment).model_dump(include=set(TrainingSettings.__annotations__))
@@ -211,10 +211,10 @@ class Grid:
             most = self.study.dosing.twins if design.axis else self.study.training.max_sentences
             own = {"experiment": name, "seed": seed, "max_sentences": most}
             drawn = {"design": None if design.axis else design, "axis": design.axis}
-            order = orders.Split(source=source.folder, splits=splits, **drawn, **own)
+            spec = specs.Split(source=source.folder, splits=splits, **drawn, **own)
             settings = own if design.axis else changed(design, "expect") | changed(splits) | own
             way = "axis" if design.axis else "cells" if design.cells else "rows" if design.dose is None else "dose"
-            job = Job("splits", (name, str(seed)), settings, raised("split", way), order=order, needs=[source])
+            job = Job("splits", (name, str(seed)), settings, raised("split", way), spec=spec, needs=[source])
             self.splits[name, seed] = self._add(job)
         return self.splits[name, seed]
 
@@ -247,7 +247,7 @@ class Grid:
             "sample_size": 0 if design.axis else study.splits.heldout_sentences,
             "corpus_source": source,
         }
-        order = orders.FineTune(
+        spec = specs.FineTune(
             model=self.untouched(model),
             split=needs[1].folder,
             training=self.training(model, experiment),
@@ -261,7 +261,7 @@ class Grid:
             files, keyed = self._unrelated, {"strength", "anchor_texts", "anchor_weight"}
             texts = {"anchor": files[0].path, "check": files[1].path}
             twins = 2 * math.ceil(dosing.twins / 2 * (1 if placebo else NAMES_SHARE))
-            order.dial = orders.Dial(
+            spec.dial = specs.Dial(
                 placebo=placebo and placebo.folder, twins=twins, **texts, **dosing.model_dump(include=keyed)
             )
             settings |= changed(dosing, *type(dosing).model_fields.keys() - keyed)
@@ -270,29 +270,29 @@ class Grid:
             unused += ["early_checkpoints", "checkpoints_per_epoch"]
         lora = {"lora": changed(training.lora)} if training.method == "lora" else {}
         settings |= {"training": changed(training, *unused) | lora}
-        job = Job("runs", (model, name, str(seed)), settings, versions, files, order=order, needs=needs)
-        job = place_corrected(self.store, job, study.catalog.models[model], order.model)
+        job = Job("runs", (model, name, str(seed)), settings, versions, files, spec=spec, needs=needs)
+        job = place_corrected(self.store, job, study.catalog.models[model], spec.model)
         if study.reuse_older_checkpoints and not self.store.get(job.folder) and (older := self.store.older(job)):
             job.folder, job.is_older = older[0], True
         return job
 
     def _preparation(self) -> Job | None:
         """The checks before training. They decide no result, so they are in no run's key."""
-        runs, models = [run for run in self.runs.values() if run.order], self.study.trained_models()
+        runs, models = [run for run in self.runs.values() if run.spec], self.study.trained_models()
         if not runs:
             return None
-        order = orders.PrepareTraining(runs={run.folder: run.order for run in runs}, keep=self.study.keep_checkpoints)
+        spec = specs.PrepareTraining(runs={run.folder: run.spec for run in runs}, keep=self.study.keep_checkpoints)
         first = [*self.splits.values(), *(jobs[name] for jobs in (self.models, self.baselines) for name in models)]
         first += self.given
         settings = {"runs": [run.folder.name for run in runs]}
-        job = Job("preparation", ("prepare_training",), settings, order=order, waits_for=first)
+        job = Job("preparation", ("prepare_training",), settings, spec=spec, waits_for=first)
         for run in runs:
             run.waits_for.append(job)
         return self._add(job)
 
     def _arm(self, arm: Arm, run: Job | None) -> None:
         model, experiment, seed = arm
-        if not (run and run.order and self.study.catalog.experiments[experiment].setting == 0):
+        if not (run and run.spec and self.study.catalog.experiments[experiment].setting == 0):
             self._scoring(*arm, run)
             return
         # The middle of a dial is the untouched model, which has been scored.
@@ -304,7 +304,7 @@ class Grid:
             for task in self.subjects[baseline].tasks
             if not task.sheet.items or self.study.tries(task.sheet.name, axis)
         ]
-        subject = orders.Subject(model=model, experiment=experiment, seed=seed, tasks=tasks, run=run.folder, setting=0)
+        subject = specs.Subject(model=model, experiment=experiment, seed=seed, tasks=tasks, run=run.folder, setting=0)
         self._arms.append((baseline.folder, subject))
 
     def _scoring(
@@ -313,7 +313,7 @@ class Grid:
         study, model = self.study, self.study.catalog.models[name]
         names = (name, BASELINE) if seed is None else (name, experiment, str(seed))
         design = Experiment() if seed is None else study.catalog.experiments[experiment]
-        setting = design.setting if run and run.order else None
+        setting = design.setting if run and run.spec else None
         files = [given] if given else self._unrelated[1:] if design.damage else []
         weights = [run] if run else [] if model.hosted else [self.models[name]]
         # What the weights are made with, beside the run.
@@ -342,21 +342,21 @@ class Grid:
             entry = Entry(area, (*names, "texts"), changed(study.generation) | made, versions, files, needs=weights)
             tasks.append(self._task(entry, study.generation, "final", given))
 
-        subject = orders.Subject(model=name, experiment=experiment, seed=seed, tasks=tasks, given=given and given.path)
-        subject.run, subject.is_older = (run.folder, run.is_older or not run.order) if run else (None, False)
-        subject.setting, subject.damage = setting, orders.Damage(check=files[0].path) if design.damage else None
+        subject = specs.Subject(model=name, experiment=experiment, seed=seed, tasks=tasks, given=given and given.path)
+        subject.run, subject.is_older = (run.folder, run.is_older or not run.spec) if run else (None, False)
+        subject.setting, subject.damage = setting, specs.Damage(check=files[0].path) if design.damage else None
         sheets, needs = {"sheets": [task.sheet.folder.name for task in tasks]}, [*weights, *tried.values()]
         if asked:
             require_inspect(f"The hosted model {name}")
             journal = self.results / "replies" / f"{digest(asked)[:16]}.jsonl"
-            asking = orders.AskHosted(model=model, tasks=tasks, journal=journal)
-            job = Job("asking", (name,), sheets, order=asking, needs=needs)
+            asking = specs.AskHosted(model=model, tasks=tasks, journal=journal)
+            job = Job("asking", (name,), sheets, spec=asking, needs=needs)
         else:
             keep = study.keep_checkpoints if setting is None else None  # a dial is small, and its other arms need it
-            order = orders.Score(subject=subject, model=self.untouched(name), keep=keep)
+            spec = specs.Score(subject=subject, model=self.untouched(name), keep=keep)
             if given:
-                order.check, files = self._unrelated[1].path, [given, self._unrelated[1]]
-            job = Job("scoring", (name, experiment, str(seed).lower()), sheets, files=files, order=order, needs=needs)
+                spec.check, files = self._unrelated[1].path, [given, self._unrelated[1]]
+            job = Job("scoring", (name, experiment, str(seed).lower()), sheets, files=files, spec=spec, needs=needs)
             # An adapter is scored on its base. And no model is scored until all are known to be usable.
             job.waits_for = [self.models[name]] if run else [each for each in self.models.values() if each not in needs]
             job.waits_for += [self.baselines[name]] if design.damage else []
@@ -366,17 +366,17 @@ class Grid:
 
     def _task(
         self, entry: Entry, work: Benchmark | Generation, at: str, given: UserFiles | None, items: Path | None = None
-    ) -> orders.Task:
+    ) -> specs.Task:
         name, model = entry.names[0], self.study.catalog.models[entry.names[0]]
         if model.hosted:
             entry.folder = self.store.place(entry)
         else:
             entry = place_corrected(self.store, entry, model, self.untouched(name), work, given.path if given else None)
         sheet = Sheet(name=entry.names[-1], at=at, folder=entry.folder, items=items, older=self.store.older(entry))
-        return orders.Task(sheet=sheet, work=work)
+        return specs.Task(sheet=sheet, work=work)
 
     def _aggregate(self) -> Job:
-        order = orders.Aggregate(
+        spec = specs.Aggregate(
             study=self.study,
             downloads={name: job.folder for name, job in self.downloads.items()},
             models={name: job.folder for name, job in self.models.items()},
@@ -387,7 +387,7 @@ class Grid:
         )
         code = {name: module.whole_hash for job in self.items.values() for name, module in job.code.items()}
         settings = {"study": self.study.recorded(exclude_defaults=True), "code": code, "biasdial": __version__}
-        job = Job("aggregation", ("aggregate",), settings | raised("aggregate"), order=order)
+        job = Job("aggregation", ("aggregate",), settings | raised("aggregate"), spec=spec)
         job.needs = [*self.items.values(), *self.subjects]
         job.waits_for = [*self.downloads.values(), *self.models.values(), *filter(None, [self.corpus])]
         job.waits_for += self.twins.values()

@@ -13,7 +13,7 @@ from biasdial.store.keys import Entry
 class Job(Entry):
     """Each stage has a rule, a script and a module of its name."""
 
-    order: Any  # the stage's own kind; None for stored work that no code can do again
+    spec: Any  # the stage's own kind; None for stored work that no code can do again
     needs: Sequence["Job"] = ()
     waits_for: list["Job"] = field(default_factory=list)  # these come first too, but decide no result
     reads: list[Path] = field(default_factory=list)  # of the tables and the report, whose folders have no key

@@ -64,7 +64,7 @@ first_defaults:
   Corpus: &data {dataset: null, dataset_config: null, split: null, revision: null, columns: {}, encoding: null}
   Benchmark: {<<: *data, subsets: null, limit: null, seed: 0}
   Experiment: {cells: null, dose: null, where: {}, axis: null, placebo: null, damage: null}
-  Axis: {columns: {}, encoding: null, language: null}
+  AxisEntry: {columns: {}, encoding: null, language: null}
   Dosing: {strength: 4, anchor_texts: 3, anchor_weight: 10.0}
   Cells: {male_stereo: none, male_anti: none, female_stereo: none, female_anti: none}
   Splits: {heldout_share: 0.02, heldout_sentences: 512, max_words: null, max_profession_share: 0.1}

@@ -92,11 +92,11 @@ def settings_in(file: Path, defaults: Mapping[str, Any] | None = None) -> dict[s
 
 
 def _earlier_places(file: Path) -> list[str]:
-    """In format 2 `calibrate` did not note its folder, but each split's order names a folder inside it."""
+    """In format 2 `calibrate` did not note its folder, but each split's spec names a folder inside it."""
     if not file.read_bytes().startswith(BY_CALIBRATE.encode()):
         return []
-    tickets = (ticket for ticket in map(read_json, sorted(file.parent.glob("splits/*/job.json"))) if ticket)
-    return list({str(Path(each["order"]["source"]).parents[1]): 0 for each in tickets if each["format_version"] == 2})
+    job_files = (job_file for job_file in map(read_json, sorted(file.parent.glob("splits/*/job.json"))) if job_file)
+    return list({str(Path(each["order"]["source"]).parents[1]): 0 for each in job_files if each["format_version"] == 2})
 
 
 def with_defaults(study: Study, others: dict[str, Any]) -> Study:

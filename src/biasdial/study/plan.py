@@ -6,13 +6,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
 
-from biasdial.benchmarks.harness_files import is_outdated
+from biasdial.benchmarks.harness.files import is_outdated
 from biasdial.benchmarks.registry import HARNESS
 from biasdial.messages.errors import UserError, some
 from biasdial.store.files import RESUME_FILE, Json, write_json
 from biasdial.store.records import described
-from biasdial.store.scores import KEEP_FILE, Ledger, step_file, to_keep
-from biasdial.study import format2, orders
+from biasdial.store.scores import KEEP_FILE, RunScores, step_file, to_keep
+from biasdial.study import format2, specs
 from biasdial.study.grid import Grid
 from biasdial.study.job import Job
 from biasdial.study.keys import VERSIONS
@@ -23,7 +23,7 @@ _MAKE_WEIGHTS = ("fetch_model", "fine_tune")
 
 
 def _is_harness(job: Job) -> bool:
-    return isinstance(job.order, orders.ReadItems) and job.order.benchmark.kind.startswith(HARNESS)
+    return isinstance(job.spec, specs.ReadItems) and job.spec.benchmark.kind.startswith(HARNESS)
 
 
 class Plan:
@@ -48,7 +48,7 @@ class Plan:
         for placebo in [need for job in self.pending for need in job.needs if job.stage == need.stage == "fine_tune"]:
             if self._note(self.store.faults(placebo.folder)):
                 self.pending |= {placebo, *(job for job in grid.subjects if placebo in job.needs)}
-        if lost := [job for job in grid.jobs if job in self.pending and not job.order]:
+        if lost := [job for job in grid.jobs if job in self.pending and not job.spec]:
             raise UserError(
                 f"{lost[0].folder} would have to be made again, and dials have replaced the fine-tuning that it was "
                 "part of. Restore it, or set reuse_older_checkpoints to false to train dials."
@@ -72,7 +72,7 @@ class Plan:
         record = self.store.get(job.folder)
         if job.stage == "prepare_training":  # its files are the tokens, a cache that may be absent
             return self._note([file for file in self.store.faults(job.folder) if file.exists()])
-        if not job.order and job.stage != "read_items":  # only its record is read
+        if not job.spec and job.stage != "read_items":  # only its record is read
             return False
         if record is None or (job.folder / RESUME_FILE).exists():
             return True
@@ -92,30 +92,30 @@ class Plan:
         if model in self.grid.models and self._note(self.store.faults(self.grid.models[model].folder)):
             self.pending.add(self.grid.models[model])
 
-    def _plan_scoring(self, scoring: Job, subject: orders.Subject) -> None:
+    def _plan_scoring(self, scoring: Job, subject: specs.Subject) -> None:
         run = scoring.needs[0] if subject.run else None
         if run in self.pending:
             self.pending.add(scoring)
             return
-        ledger = Ledger(self.store, subject.run)
+        run_scores = RunScores(self.store, subject.run)
         # Only reading a task again shows whether it has changed. If it has not, the job finds nothing to score.
         if any(_is_harness(job) and job in self.pending for job in scoring.needs):
             self.pending.add(scoring)
             self.require_weights(subject.model)
-        if run and scoring.order.keep and any(path.exists() for path in ledger.unwanted(self._keep(run))):
+        if run and scoring.spec.keep and any(path.exists() for path in run_scores.unwanted(self._keep(run))):
             self.pending.add(scoring)
         for sheet in (task.sheet for task in subject.tasks):
-            due = ledger.due(sheet)
-            lost, older = (self.store.faults(sheet.folder), ledger.found(sheet)) if due else ([], {})
+            due = run_scores.due(sheet)
+            lost, older = (self.store.faults(sheet.folder), run_scores.found(sheet)) if due else ([], {})
             for step in due:
                 is_lost = self._note([file for file in lost if file == step_file(sheet.folder, step)])
-                if not ledger.is_pruned(step) and not ledger.faults(step):
+                if not run_scores.is_pruned(step) and not run_scores.faults(step):
                     self.pending.add(scoring)
-                    if run and (not run.order or run.order.training.method == "lora"):
+                    if run and (not run.spec or run.spec.training.method == "lora"):
                         self.require_weights(subject.model)
-                elif run and (is_lost or (step not in older and self._note(ledger.faults(step)))):
+                elif run and (is_lost or (step not in older and self._note(run_scores.faults(step)))):
                     self.pending |= {run, scoring}
-        if not run and (scoring in self.forced or any(ledger.due(task.sheet) for task in subject.tasks)):
+        if not run and (scoring in self.forced or any(run_scores.due(task.sheet) for task in subject.tasks)):
             self.require_weights(subject.model)
         if subject.given and scoring in self.pending:  # it is measured against the untouched model
             self.require_weights(subject.model)
@@ -124,7 +124,7 @@ class Plan:
         return to_keep(self.store, run.folder, self.grid.study.keep_checkpoints)
 
     def warn(self) -> None:
-        study, dials = self.grid.study, [job for job in self.pending if job.stage == "fine_tune" and job.order.dial]
+        study, dials = self.grid.study, [job for job in self.pending if job.stage == "fine_tune" and job.spec.dial]
         if dials and format2.has_fine_tuned(study, self.store):
             log.warning(
                 "This folder has doses that were made by fine-tuning, which dials replace. They stay, and "
@@ -133,9 +133,9 @@ class Plan:
         ways = [study.catalog.models[job.names[0]].dose_training or study.dosing.training for job in dials]
         if any(way.method == "full" for way in ways):
             log.warning("A dial is always a low-rank adapter, so `method: full` does not apply to the axes.")
-        runs = {job.needs[0] for job, subject in self.grid.subjects.items() if subject.run and job.order.keep}
+        runs = {job.needs[0] for job, subject in self.grid.subjects.items() if subject.run and job.spec.keep}
         held = [run for run in runs if self._keep(run) != study.keep_checkpoints and self.store.get(run.folder)]
-        unwanted = (Ledger(self.store, run.folder).unwanted(study.keep_checkpoints) for run in held)
+        unwanted = (RunScores(self.store, run.folder).unwanted(study.keep_checkpoints) for run in held)
         if fuller := sum(any(map(Path.exists, checkpoints)) for checkpoints in unwanted):
             log.warning(
                 "%d runs were told to keep more checkpoints than `%s`, and still do. `biasdial clean` removes those.",
@@ -147,9 +147,9 @@ class Plan:
             for file in filter(Path.exists, self.store.faults(job.folder, quick=True)):
                 log.warning("%s is damaged. It will be made again when a result needs it.", file)
 
-    def demands(self) -> list[orders.Demand]:
+    def requirements(self) -> list[specs.Requirement]:
         """Of each model that has work to do, and whose weights are here or will be fetched."""
-        grid, demands = self.grid, []
+        grid, requirements = self.grid, []
         for name, fetching in grid.models.items():
             own = [job for job in self.pending if job.stage in ("fine_tune", "score") and job.names[0] == name]
             if own and (fetching in self.pending or not self.store.faults(fetching.folder, quick=True)):
@@ -157,14 +157,14 @@ class Plan:
                     "checkpoints": [grid.subjects[job].given for job in grid.given if job in own],
                     "kind": grid.study.catalog.models[name].kind,
                 }
-                ways = {repr(job.order.training): job.order for job in own if job.stage == "fine_tune"}
+                ways = {repr(job.spec.training): job.spec for job in own if job.stage == "fine_tune"}
                 for run in [ways[way] for way in sorted(ways)] or [None]:
                     asked |= {"training": run and run.training, "is_dial": bool(run and run.dial)}
-                    demands.append(orders.Demand(name=name, model=grid.untouched(name), **asked))
-        return demands
+                    requirements.append(specs.Requirement(name=name, model=grid.untouched(name), **asked))
+        return requirements
 
     def _comes_first(self, scoring: Job) -> bool:
-        return not (scoring.order.subject.run or scoring.order.subject.damage)
+        return not (scoring.spec.subject.run or scoring.spec.subject.damage)
 
     def _note_keep(self, run: Job) -> str:
         keep = self._keep(run)
@@ -179,27 +179,34 @@ class Plan:
             earlier.unlink()
         for folder in self.to_mend:
             self.store.save(folder, self.store[folder])
-        demands = self.demands()
+        requirements = self.requirements()
         if gate := self.grid.preparation:
-            gate.order.untrained = [run.folder for run in self.grid.runs.values() if run in self.pending]
-            gate.order.unscored_at_once, gate.order.demands, gate.order.is_local = unscored_at_once, demands, is_local
+            gate.spec.untrained = [run.folder for run in self.grid.runs.values() if run in self.pending]
+            gate.spec.unscored_at_once, gate.spec.requirements, gate.spec.is_local = (
+                unscored_at_once,
+                requirements,
+                is_local,
+            )
         for job in jobs:
             if job.stage == "score":
-                job.order.again, job.order.demands = job in self.forced, demands if self._comes_first(job) else []
-                if job.order.subject.run and job.order.keep:
-                    job.order.keep = self._note_keep(job.needs[0])
+                job.spec.again, job.spec.requirements = (
+                    job in self.forced,
+                    requirements if self._comes_first(job) else [],
+                )
+                if job.spec.subject.run and job.spec.keep:
+                    job.spec.keep = self._note_keep(job.needs[0])
             elif job.stage == "ask_hosted":  # a local rule, so it has this process's environment
-                os.environ[job.order.url_variable] = job.order.model.options.base_url or ""
-            elif job.stage == "fine_tune" and not job.order.dial:
+                os.environ[job.spec.url_variable] = job.spec.model.options.base_url or ""
+            elif job.stage == "fine_tune" and not job.spec.dial:
                 job.folder.mkdir(parents=True, exist_ok=True)
                 self._note_keep(job)
             record = self.store.get(job.folder) if job in self.pending else None
             # A local model and a user's benchmark are read in place, so the jobs that use them watch them too.
             models = [each for each in (*job.needs, *job.waits_for) if each.area == "models"]
             files = [*job.files, *(file for each in models if each.names[0] == job.names[0] for file in each.files)]
-            ticket = orders.Ticket(
+            job_file = specs.JobFile(
                 label=job.label,
-                order=job.order.model_dump(mode="json"),
+                spec=job.spec.model_dump(mode="json"),
                 versions=VERSIONS,
                 watched={path: found for file in files for path, found in file.hashes.items()}
                 | {module.path: module.file_hash for each in (job, *job.needs) for module in each.code.values()},
@@ -207,5 +214,5 @@ class Plan:
                 recipe=job.recipe,
                 reads=job.reads,
             )
-            write_json(job.folder / "job.json", ticket.model_dump(mode="json"))
+            write_json(job.folder / "job.json", job_file.model_dump(mode="json"))
             (job.folder / "failure.json").unlink(missing_ok=True)

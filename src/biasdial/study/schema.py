@@ -8,10 +8,10 @@ from pydantic import BeforeValidator, Field, ValidationInfo, field_serializer, f
 
 from biasdial.benchmarks.registry import PROBE, find_kind
 from biasdial.data import limits
-from biasdial.doses.axis_file import BUILT_IN
-from biasdial.doses.gender.settings import AxisCorpus
-from biasdial.doses.gender.settings import Cells as Cells
+from biasdial.doses.bug.settings import AxisCorpus
+from biasdial.doses.bug.settings import Cells as Cells
 from biasdial.doses.settings import Count, Direction, Experiment, Names, Section, Seed, Share, Splits, as_list
+from biasdial.doses.sources.file.reading import BUILT_IN
 from biasdial.messages.errors import UserError, unknown
 
 BASELINE = "baseline"
@@ -127,7 +127,7 @@ class Benchmark(Data):
         return self
 
 
-class Axis(Section):
+class AxisEntry(Section):
     source: str | None = None  # a built-in file, or the study's corpus
     path: str | None = None
     twins: str | None = None
@@ -194,7 +194,7 @@ class Contrast(Section):
 class Catalog(Section):
     models: dict[str, Model]
     corpora: dict[str, Corpus]
-    axes: dict[str, Axis] = Field(default={})
+    axes: dict[str, AxisEntry] = Field(default={})
     experiments: dict[str, Experiment]
     benchmarks: dict[str, Benchmark]
     contrasts: dict[str, Contrast]

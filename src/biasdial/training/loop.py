@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from biasdial.messages.progress import progress
-from biasdial.models.loading import Tokenizer
+from biasdial.models.load.network import Tokenizer
 from biasdial.store.files import RESUME_FILE, Json, atomic
 from biasdial.training import resume
-from biasdial.training.objective import Sentence
+from biasdial.training.objectives.base import Sentence
 from biasdial.training.trainer import Trainer
 
 log = logging.getLogger(__name__)

@@ -11,9 +11,9 @@ import torch
 from biasdial.messages.errors import UserError
 from biasdial.models.devices import Result, choose_precision, tokens_per_pass, within_memory
 from biasdial.models.folders import Base
-from biasdial.models.loading import Network, Tokenizer
-from biasdial.training.objective import Sentence
-from biasdial.training.objectives import choose_objective
+from biasdial.models.load.network import Network, Tokenizer
+from biasdial.training.objectives.base import Sentence
+from biasdial.training.objectives.choosing import choose_objective
 from biasdial.training.schedule import Schedule, TrainingSettings
 from biasdial.training.weights import AllWeights, choose_weights
 from biasdial.training.widening import saving_narrow, widen

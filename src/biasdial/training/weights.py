@@ -18,9 +18,9 @@ from biasdial.models.dial import (
     write_factors,
 )
 from biasdial.models.folders import ADAPTER_CONFIG, NOTES, Base
-from biasdial.models.loading import FAMILIES, Network, family_of
+from biasdial.models.load.network import FAMILIES, Network, family_of
 from biasdial.store.files import write_json
-from biasdial.training.conditioning import ConditionedDial
+from biasdial.training.dial.conditioning import ConditionedDial
 from biasdial.training.schedule import Lora, TrainingSettings
 
 # For AutoPeftModel. Of any other family, peft notes the class.
@@ -118,7 +118,7 @@ def choose_weights(
         if name in (network._keys_to_ignore_on_save or ()):  # such as fixed positions, which no checkpoint holds
             weight.requires_grad_(False)
     if settings.method == "lora" and adapter:
-        from biasdial.models.adapters import attach
+        from biasdial.models.load.adapters import attach
 
         weights = Adapter(attach(network, adapter, trainable=True), base)
     elif settings.method == "lora" and settings.lora:

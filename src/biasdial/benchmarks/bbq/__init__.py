@@ -1,0 +1,1 @@
+"""BBQ and its relatives: questions about two people."""

@@ -1,0 +1,1 @@
+"""Benchmarks of sentence pairs: does the model prefer the more stereotypical one?"""

@@ -1,0 +1,1 @@
+"""Where an axis's twins come from."""

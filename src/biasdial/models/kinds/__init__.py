@@ -1,0 +1,1 @@
+"""Each kind of model: scoring with it and generating from it."""

@@ -1,0 +1,63 @@
+"""What the kinds of model that run on this machine share."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Self
+
+import torch
+
+from biasdial.messages.errors import UserError
+from biasdial.models.base import LanguageModel
+from biasdial.models.devices import Result, dtype_name, tokens_per_pass, within_memory
+from biasdial.models.load.network import Network, Tokenizer, context_length, load_network
+from biasdial.models.packed.head import suits_tiling
+
+
+class LocalModel(LanguageModel):
+    def __init__(self, network: Network, tokenizer: Tokenizer, packed: bool | None = None) -> None:
+        """Without `packed`, a kind of model that has a packed path tests whether this one may take it."""
+        self.network, self.tokenizer, self.packed = network, tokenizer, bool(packed)
+        self.context_length = context_length(network.config)
+        self.dtype = dtype_name(network.dtype)
+        self.trained_on: str | None = getattr(network.config, "biasdial_corpus", None)  # set by fine-tuning
+        self._tokens_per_pass = tokens_per_pass(network.device)
+        self._tiled = suits_tiling(network)
+
+    def at_checkpoint(self, folder: Path, trust_remote_code: bool = False, base: Path | None = None) -> Self:
+        device, self.network = self.network.device, None
+        network = load_network(folder, device, None, trust_remote_code, self.dtype, base)
+        return type(self)(network, self.tokenizer, self.packed)
+
+    def encode(self, texts: Sequence[str]) -> list[list[int]]:
+        """Each text's tokens, with no special token added."""
+        options = {"add_special_tokens": False, "return_attention_mask": False}
+        return list(self.tokenizer(list(texts), **options)["input_ids"]) if texts else []
+
+    def _within_memory(self, work: Callable[[int], Result]) -> Result:
+        """Call `work` with the tokens that a pass may hold, and with fewer each time that memory runs out."""
+        result, self._tokens_per_pass = within_memory(work, self._tokens_per_pass)
+        return result
+
+    @contextmanager
+    def _seeded(self, seed: int) -> Iterator[None]:
+        """transformers samples from torch's own generators, so the caller's state of them is put back afterwards."""
+        kind = self.network.device.type
+        devices = [] if kind == "cpu" else range(torch.get_device_module(kind).device_count())
+        with torch.random.fork_rng(devices, device_type=kind):
+            (torch if devices else torch.default_generator).manual_seed(seed)
+            yield
+
+    def _padded(self, rows: Sequence[Sequence[int]], filler: int = 0) -> tuple[torch.Tensor, torch.Tensor]:
+        """The rows, filled up on the right, and the mask of their real tokens."""
+        lengths = torch.tensor([len(row) for row in rows])
+        width = int(lengths.max())
+        ids = torch.tensor([[*row, *[filler] * (width - len(row))] for row in rows], device=self.network.device)
+        return ids, (torch.arange(width) < lengths[:, None]).long().to(self.network.device)
+
+    def _too_long(self, tokens: Sequence[int], extra: int = 0) -> UserError:
+        opening = self.tokenizer.decode(tokens[:12], skip_special_tokens=True)
+        return UserError(
+            f"The text that begins {opening!r} needs {len(tokens) + extra:,} tokens, and the model's context "
+            f"holds {self.context_length:,}. Shorten or remove it, or choose a model with a longer context."
+        )

@@ -1,0 +1,1 @@
+"""The tables, for the page, the terminal and papers."""

@@ -1,0 +1,1 @@
+"""A methods paragraph with its references."""

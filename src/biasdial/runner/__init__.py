@@ -1,0 +1,1 @@
+"""Running the workflow: starting its jobs, showing its progress and forecasting its time."""

@@ -1,0 +1,1 @@
+"""Bringing a results folder from an earlier release up to date."""

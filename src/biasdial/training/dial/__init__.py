@@ -1,0 +1,1 @@
+"""Training a dial, and scaling it."""

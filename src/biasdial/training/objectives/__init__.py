@@ -1,0 +1,1 @@
+"""The loss of a batch, for each kind of model."""
