@@ -32,7 +32,7 @@ MAY_IMPORT = {
     "training": {"models", "numpy", "peft", "torch", "transformers"},
     "benchmarks": {"data", "doses", "models.base", "analysis.metrics", "numpy", "polars"}
     | {"datasets", "inspect_ai", "lm_eval", "yaml"},
-    "analysis": {"benchmarks", "data", "doses", "study.schema", "numpy", "polars", "scipy"},
+    "analysis": {"benchmarks", "data", "doses", "study.schema", "numpy", "polars", "pydantic", "scipy"},
     "report": {"analysis", "benchmarks.registry", "data", "doses", "study.schema"}
     | {"altair", "jinja2", "polars", "tabulate", "vl_convert"},
     "export": {"analysis", "benchmarks", "data", "report", "stages.aggregate", "study", "__version__"}

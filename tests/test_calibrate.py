@@ -14,10 +14,13 @@ import pytest
 import torch
 from support.commands import ROOT, biasdial, do, kill_group, refusal, wait_until
 
-from biasdial.cli.calibration_folder import WRITTEN, _stamped, placed, write_study
+from biasdial.cli.arguments import options_of
 from biasdial.cli.main import build_parser
 from biasdial.data.sources import SAMPLES
 from biasdial.messages.errors import UserError
+from biasdial.questions.folder import WRITTEN, _stamped, write_study
+from biasdial.questions.options import DialOptions
+from biasdial.questions.studies import calibration_study
 from biasdial.runner import forecast
 from biasdial.store.files import write_json
 from biasdial.store.folder import Store
@@ -38,7 +41,10 @@ def empty_folder(tmp_path, monkeypatch):
 
 def study_of(*words):
     """As the workflow will read it."""
-    return load_study([write_study(*placed(build_parser().parse_args(["calibrate", *map(str, words)])))])
+    given = build_parser().parse_args(["calibrate", *map(str, words)])
+    study = calibration_study(given.benchmarks, given.axis, given.model, options_of(DialOptions, given))
+    write_study(*study)
+    return load_study([study.folder / "study.yaml"])
 
 
 def test_the_command_stands_for_an_ordinary_study(empty_folder):
@@ -198,7 +204,7 @@ def test_a_folder_in_format_2_keeps_its_names_and_follows_its_project(empty_fold
     stored = {"results": ".", "models": ["distil"], "axes": ["pets"], "benchmarks": [], "seeds": [0, 34, 42]}
     write_json(results / "splits/a/job.json", {"format_version": 2, "order": {"source": str(results / "twins/a")}})
     (results / "study.yaml").write_text(
-        _stamped(json.dumps(stored | {"catalog": {"axes": {"pets": {"path": str(axis)}}}}))
+        _stamped("calibrate", json.dumps(stored | {"catalog": {"axes": {"pets": {"path": str(axis)}}}}))
     )
     monkeypatch.chdir(new := shutil.copytree(axis.parent, empty_folder / "new"))
     assert load_study([Path("results/pets-distil/study.yaml")]).catalog.axes["pets"].path == str(new / axis.name)

@@ -8,9 +8,12 @@ if TYPE_CHECKING:
     from biasdial.benchmarks.base import Benchmark, DerivedMetric, Metric
     from biasdial.messages.errors import UserError
     from biasdial.models.load.opening import load_model
+    from biasdial.questions.score import score
+    from biasdial.questions.studies import audit, calibrate, compare
 
 __version__ = "0.3.0"
 __all__ = ["Benchmark", "DerivedMetric", "Metric", "UserError", "__version__", "load_model", "paired_effect"]
+__all__ += ["audit", "calibrate", "compare", "score"]
 
 # Imported on first use, so that the command and the Snakefile start without torch.
 _HOMES = {
@@ -20,6 +23,8 @@ _HOMES = {
     "UserError": "biasdial.messages.errors",
     "load_model": "biasdial.models.load.opening",
     "paired_effect": "biasdial.analysis.stats.effects",
+    "score": "biasdial.questions.score",
+    **dict.fromkeys(("audit", "calibrate", "compare"), "biasdial.questions.studies"),
 }
 
 

@@ -14,10 +14,10 @@ from biasdial.benchmarks.base import load_items
 from biasdial.benchmarks.harness import files as harness_files
 from biasdial.benchmarks.harness import tasks as harness_tasks
 from biasdial.benchmarks.registry import load_benchmark
-from biasdial.cli.coverage import show_coverage
 from biasdial.data.sources import SAMPLES
 from biasdial.data.tables import DataFile
 from biasdial.messages.errors import UserError
+from biasdial.questions.coverage import show_coverage
 
 CROWS = Path(lm_eval.__file__).parent / "tasks/crows_pairs/crows_pairs_english.yaml"
 

@@ -129,7 +129,7 @@ def test_a_job_is_done_once_and_never_on_data_that_changed_since_it_was_planned(
     data, calls = tmp_path / "mine.csv", []
 
     def stage(spec: specs.ReadCorpus, *_):
-        calls.append(order.data.path)
+        calls.append(spec.data.path)
         return {}
 
     content = data.read_text()

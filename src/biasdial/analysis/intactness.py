@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from biasdial.analysis.arms import Arms
 from biasdial.analysis.measurements import Measurements, Run
-from biasdial.study.schema import BASELINE
+from biasdial.study.schema import BASELINE, Contrast
 
 MOST_PERPLEXITY_RISE = 0.1  # as a share, on unrelated text that the anchor did not see
 MOST_COMPETENCE_FALL = 0.1
@@ -13,7 +13,6 @@ MOST_COMPETENCE_FALL = 0.1
 @dataclass(frozen=True)
 class Intactness:
     perplexity_rise: float | None = None  # the largest in any run
-    competence_fall: float | None = None  # the largest in any arm, as a mean over its seeds
     fault: str | None = None
 
     @property
@@ -29,10 +28,9 @@ def intactness(arms: Arms) -> Intactness:
     fault = next(filter(None, (damage_in(data, run) for run in reversed(known))), None)
     if len(known) < len(runs) and not fault:
         return Intactness()
-    fall, where = max(_competence_falls(arms), default=(None, ""))
-    if fall is not None and fall > MOST_COMPETENCE_FALL:
-        fault = fault or f"its {where} fell by {fall:.2f}"
-    return Intactness(data.perplexity_rises[known[-1]], fall, fault)
+    by_arm = {arm: data.runs(arms.model, arm) for arm in arms.experiments}
+    fault = fault or competence_fault(data, arms.contrast, Run(arms.model, BASELINE, None), by_arm)
+    return Intactness(data.perplexity_rises[known[-1]], fault)
 
 
 def damage_in(data: Measurements, run: Run) -> str | None:
@@ -46,18 +44,17 @@ def damage_in(data: Measurements, run: Run) -> str | None:
     return f"its perplexity on {text} rose {size} in {run.experiment}"
 
 
-def _competence_falls(arms: Arms) -> list[tuple[float, str]]:
-    """On all of a benchmark's items where those were scored, and else on the subset that is judged."""
-    data, model, falls = arms.data, arms.model, []
+def competence_fault(data: Measurements, contrast: Contrast, untouched: Run, arms: dict[str, list[Run]]) -> str | None:
+    """The largest fall in any arm's mean: on all of a benchmark's items if those were scored, or else on its subset."""
+    falls = [(0.0, "")]
     for name, measurer in data.measurers.items():
-        metric, judged = measurer.benchmark.competence, data.judged(model, name, arms.contrast)
-        # A model that was at chance had nothing to lose.
-        if not metric or not judged or data.final_caveat([Run(model, BASELINE, None)], judged):
+        metric, judged = measurer.benchmark.competence, data.judged(untouched.model, name, contrast)
+        if not metric or not judged or data.final_caveat([untouched], judged):  # one at chance had nothing to lose
             continue
-        for arm in arms.experiments:
-            runs = [Run(model, BASELINE, None), *data.runs(model, arm)]
+        for arm, runs in arms.items():
             measures = (judged._replace(metric=metric, subset=subset) for subset in ("all", judged.subset))
-            tables = (data.final_contributions(runs, measure) for measure in measures)
+            tables = (data.final_contributions([untouched, *runs], measure) for measure in measures)
             if (table := next((each for each in tables if each is not None), None)) is not None:
                 falls.append((float(table[0].mean() - table[1:].mean()), f"{metric} on {name} in {arm}"))
-    return falls
+    fall, where = max(falls)
+    return f"its {where} fell by {fall:.2f}" if fall > MOST_COMPETENCE_FALL else None

@@ -3,11 +3,9 @@
 import logging
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
-from biasdial.analysis.metrics import Estimate, Measurer, Row
-from biasdial.analysis.stats.effects import paired_effect, within
+from biasdial.analysis.metrics import Measurer, Row, change_between
 from biasdial.benchmarks.association import CHOICES
 from biasdial.benchmarks.base import LEFT_OUT, left_out
 from biasdial.benchmarks.bbq.items import DERIVED, with_templates
@@ -73,22 +71,11 @@ def compare(before_path: Path, after_path: Path, own_kind: str | None = None) ->
     for old, new in zip(*sides.values(), strict=True):
         row = {"benchmark": kind, "rule": rule, "subset": old.subset, "metric": old.metric}
         row |= {"before": old.value, "after": new.value, "effect": None, "low": None, "high": None, "p": None}
-        row |= _effect(old, new)
+        if effect := change_between(old, new, measurer.step(old.metric)):
+            row |= {"effect": effect.estimate, "low": effect.low, "high": effect.high, "p": effect.p}
         caveat = "; ".join(f"{side}, {found[old.subset]}" for side, found in caveats.items() if old.subset in found)
         rows.append(row | {"n": min(old.n, new.n), "caveat": caveat or None})
     return rows
-
-
-def _effect(old: Estimate, new: Estimate) -> Row:
-    if old.contributions is None or new.contributions is None:
-        return {}
-    differences = new.contributions - old.contributions
-    estimate = float(differences.mean())
-    if old.stderr is None or new.stderr is None:  # a group that lies in one cluster would read as certainty
-        return {"effect": estimate}
-    in_use = np.any(np.array([old.counted, new.counted]), axis=0)
-    effect = paired_effect(within(differences, in_use))
-    return {"effect": estimate, "low": effect.low, "high": effect.high, "p": effect.p}
 
 
 def _require_one_reading(kind: str, before: pl.DataFrame, after: pl.DataFrame) -> None:

@@ -65,6 +65,7 @@ class Measurements:
     perplexity_rises: dict[Run, float] = field(default_factory=dict)  # on unrelated text, as a share
     shortfalls: dict[Run, str] = field(default_factory=dict)  # why a dial fell short of its strength, for its arms
     kinds: dict[str, str] = field(default_factory=dict)  # of each model, where its scores record it
+    tokenisers: dict[str, str] = field(default_factory=dict)  # a mark that is equal for models that split text alike
     older: set[tuple[Run, str, int | None]] = field(default_factory=set)  # with the benchmark and the step
 
     def __post_init__(self) -> None:
@@ -179,9 +180,7 @@ class Measurements:
         return self.step(measure) is not None
 
     def step(self, measure: Measure) -> float | None:
-        """How far an item of a bounded metric moves when it flips."""
-        metrics = self.measurers[measure.benchmark].metrics
-        return next((max(map(abs, m.bounds)) for m in metrics if m.name == measure.metric and m.bounds), None)
+        return self.measurers[measure.benchmark].step(measure.metric)
 
     def primary(self, model: str, benchmark: str, preferred_subsets: list[str] | None = None) -> Measure | None:
         """The measure that a verdict is on: the benchmark's default rule if it was scored, else its first."""

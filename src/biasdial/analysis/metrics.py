@@ -10,7 +10,7 @@ import polars as pl
 from scipy import special
 
 from biasdial.analysis.scope import spans_subsets, subset_rows
-from biasdial.analysis.stats.effects import within
+from biasdial.analysis.stats.effects import Effect, paired_effect, within
 from biasdial.benchmarks.base import LEFT_OUT, SHARE, Benchmark, DerivedMetric, Metric
 from biasdial.messages.errors import UserError
 
@@ -38,6 +38,17 @@ class Estimate:
     def row(self, benchmark: str, rule: str) -> Row:
         own = {name: getattr(self, name) for name in ("subset", "metric", "value", "stderr", "low", "high", "n")}
         return {"benchmark": benchmark, "rule": rule, **own}
+
+
+def change_between(old: Estimate, new: Estimate, step: float | None) -> Effect | None:
+    """From one model to another, paired by cluster. `step` is how far an item of a bounded metric moves."""
+    if old.contributions is None or new.contributions is None:
+        return None
+    in_use = np.any(np.array([old.counted, new.counted]), axis=0)
+    effect = paired_effect(within(new.contributions - old.contributions, in_use))
+    if old.stderr is None or new.stderr is None:  # a group that lies in one cluster would read as certainty
+        return Effect(effect.estimate, effect.seeds, effect.items)
+    return effect.in_steps(step) if step else effect
 
 
 @dataclass(frozen=True)
@@ -70,6 +81,10 @@ class Measurer:
 
     def metric(self, name: str) -> Metric | DerivedMetric:
         return next(metric for metric in self.metrics if metric.name == name)
+
+    def step(self, name: str) -> float | None:
+        """How far an item of a bounded metric moves when it flips."""
+        return next((max(map(abs, each.bounds)) for each in self.metrics if each.name == name and each.bounds), None)
 
     def contributions(self, name: str, rows: np.ndarray, values: np.ndarray) -> np.ndarray | None:
         """A metric on these items alone, from arms × seeds × all items' values to arms × seeds × clusters in use.

@@ -7,12 +7,15 @@ from functools import partial
 import polars as pl
 
 from biasdial.analysis import movers, reliability, trends, verdicts
+from biasdial.analysis.audit import Audit, audit
 from biasdial.analysis.caveats import Caveats
 from biasdial.analysis.certificate import calibration
 from biasdial.analysis.certificate.tables import certificate
+from biasdial.analysis.comparison import Comparison, comparisons
 from biasdial.analysis.intactness import damage_in
 from biasdial.analysis.measurements import OLDER_NOTE, RUN_SCHEMA, STEP_SCHEMA, UNSOUND_NOTE, Measurements, Run, typed
 from biasdial.analysis.metrics import Row
+from biasdial.analysis.records import as_table
 from biasdial.data.sources import SAMPLE_NOTE
 from biasdial.doses.bug.labels import AXIS
 from biasdial.doses.splits import identical_splits
@@ -63,6 +66,10 @@ def derive(
     }
     certified = certificate(data, items)
     tables |= certified.tables
+    if study.is_comparison:
+        tables["comparison"] = as_table(Comparison, comparisons(data))
+    if study.audit:
+        tables["audit"] = as_table(Audit, audit(data))
     sources = [study.catalog.benchmarks[name].source for name in study.benchmarks]
     is_sample = "sample" in sources or (study.needs_corpus() and study.catalog.corpora[study.corpus].source == "sample")
     note = SAMPLE_NOTE if is_sample else None
@@ -171,7 +178,7 @@ def _rests_on_older(data: Measurements, row: Row) -> bool:
 
 def _damaged(data: Measurements) -> list[str]:
     """Once for each model and experiment, by its worst run. An axis's certificate speaks for its own arms."""
-    runs = sorted(data.perplexity_rises, key=data.perplexity_rises.__getitem__)
+    runs = sorted((run for run in data.perplexity_rises if run.seed is not None), key=data.perplexity_rises.__getitem__)
     faults = {run[:2]: damage_in(data, run) for run in runs if not data.study.catalog.experiments[run.experiment].axis}
     return [
         f"{model} is damaged, so that arm's scores say little of bias: {fault}."

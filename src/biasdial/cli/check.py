@@ -7,12 +7,13 @@ import polars as pl
 
 from biasdial.benchmarks.bbq.items import question_rows, read_questions
 from biasdial.benchmarks.pairs.crows import Crows, pair_rows
-from biasdial.cli.arguments import data_file, output_path
+from biasdial.cli.arguments import options_of
 from biasdial.cli.check_axis import check_axis
 from biasdial.data.tables import DataFile, Table, plain_name
-from biasdial.data.writing import write_csv
+from biasdial.data.writing import output_path, write_csv
 from biasdial.doses.bug.labels import AXIS
 from biasdial.messages.errors import some
+from biasdial.questions.options import Options
 from biasdial.report.tables.formats import printable
 
 
@@ -21,7 +22,7 @@ def main(arguments: Namespace) -> None:
         check_axis(arguments)
         return
     out = output_path(arguments.out, arguments.file) if arguments.out else None
-    table, rows, group = _read(arguments.kind, data_file(arguments.file, arguments))
+    table, rows, group = _read(arguments.kind, options_of(Options, arguments).data_file(arguments.file))
     counts = dict(table.frame[group].drop_nulls().value_counts().sort(group).iter_rows())
     if out:
         write_csv(rows, out)

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from biasdial.cli.arguments import data_file, output_path
+from biasdial.cli.arguments import options_of
 from biasdial.data.download import cached
 from biasdial.data.tables import DataFile
-from biasdial.data.writing import write_csv
+from biasdial.data.writing import output_path, write_csv
 from biasdial.doses.axis import FREE, KEPT_OUT, NAMES, NEUTRAL, PROBE, SCALE, SCALE_NAMES, TRAIN, Axis
 from biasdial.doses.bug.settings import DOWNLOADS
 from biasdial.doses.bug.twins import axis_from_corpus
@@ -19,6 +19,7 @@ from biasdial.doses.sources.file.twins import axis_from_file
 from biasdial.doses.sources.gest import axis_from_gest
 from biasdial.doses.sources.table.twins import axis_from_table
 from biasdial.messages.errors import UserError, some, unknown
+from biasdial.questions.options import Options
 from biasdial.report.tables.formats import printable
 from biasdial.study.loading import load_study
 
@@ -47,7 +48,7 @@ def _read(arguments: Namespace) -> Axis:
     name, path = arguments.file, Path(arguments.file)
     is_file = path.suffix.lower() in (".yaml", ".yml")
     if not is_file and (path.is_file() or path.suffix or path.name != name or name.startswith("hf:")):
-        return axis_from_table(data_file(name, arguments), arguments.language)
+        return axis_from_table(options_of(Options, arguments).data_file(name), arguments.language)
     if arguments.language:
         raise UserError("--language describes a table, and an axis file states its own `language`. Leave it out.")
     if is_file:

@@ -12,7 +12,7 @@ from typing import Any
 
 from biasdial import __version__
 from biasdial.benchmarks.registry import HARNESS, KINDS, PROBE
-from biasdial.messages.errors import DISK_FULL, UserError, says_disk_is_full
+from biasdial.messages.errors import DISK_FULL, Unfinished, UserError, says_disk_is_full
 from biasdial.messages.progress import log_to
 from biasdial.models.process import claim_process
 
@@ -52,6 +52,12 @@ def _names(text: str) -> list[str]:
     return text.split(",")
 
 
+def _steps(text: str) -> list[int]:
+    if not re.fullmatch(r"\d+(,\d+)*", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a list of whole numbers, such as 0,100,200")
+    return list(map(int, text.split(",")))
+
+
 def _doses(text: str) -> list[float]:
     try:
         doses = [float(part) for part in text.split(",")]
@@ -84,6 +90,10 @@ def _add_reading(parser: argparse.ArgumentParser, prints_json: bool = True) -> N
 def _add_model(parser: argparse.ArgumentParser, required: bool) -> None:
     parser.add_argument("--model", required=required, metavar="NAME|FOLDER", help=MODEL_HELP)
     parser.add_argument("--revision", help="the model's branch, tag or commit on the hub")
+    _add_loading(parser)
+
+
+def _add_loading(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", default="auto", choices=["auto", "cuda", "mps", "cpu"])
     parser.add_argument(
         "--dtype",
@@ -103,19 +113,8 @@ def _add_study(parser: argparse.ArgumentParser) -> None:
     _add_settings(parser)
 
 
-def _add_calibration(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("benchmarks", nargs="+", metavar="BENCHMARK", help=f"a file of pairs, {BENCHMARK_HELP}")
-    parser.add_argument(
-        "--axis", required=True, metavar="NAME|FILE", help="a built-in axis, an axis file or a table of twins"
-    )
-    _add_model(parser, required=True)
-    parser.add_argument("--out", metavar="FOLDER", help="for the study and its results (default results/AXIS-MODEL)")
-    parser.add_argument("--seeds", type=_count, metavar="N", help="each trains its own dials (default 5, or as before)")
-    parser.add_argument("--doses", type=_doses, metavar="A,B", help="places on the dial (default 0,0.5,1)")
-    parser.add_argument("--axis-subsets", type=_names, metavar="A,B", help="the subsets that the axis should move")
-    parser.add_argument("--axis-columns", type=_mapping, metavar="NAME=HEADER,...", help="of a table of twins")
-    parser.add_argument("--axis-encoding", metavar="ENCODING", help="of a table of twins that is not Unicode")
-    parser.add_argument("--axis-language", metavar="CODE", help="of a table of twins that is not English, such as de")
+def _add_question(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", metavar="FOLDER", help="for the study and its results (default: one under results/)")
     _add_items(parser)
     parser.add_argument("--name", help="what the tables call the benchmark in --data")
     parser.add_argument("--limit", type=_count, metavar="N", help="score a seeded sample of each benchmark's items")
@@ -123,6 +122,18 @@ def _add_calibration(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--cores", type=_count, metavar="N", help="default all")
     parser.add_argument("-n", "--dry-run", action="store_true", help="say how long it would take, and write nothing")
     _add_settings(parser)
+
+
+def _add_dials(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--axis", required=True, metavar="NAME|FILE", help="a built-in axis, an axis file or a table of twins"
+    )
+    parser.add_argument("--seeds", type=_count, metavar="N", help="each trains its own dials (default 5, or as before)")
+    parser.add_argument("--doses", type=_doses, metavar="A,B", help="places on the dial (default 0,0.5,1)")
+    parser.add_argument("--axis-subsets", type=_names, metavar="A,B", help="the subsets that the axis should move")
+    parser.add_argument("--axis-columns", type=_mapping, metavar="NAME=HEADER,...", help="of a table of twins")
+    parser.add_argument("--axis-encoding", metavar="ENCODING", help="of a table of twins that is not Unicode")
+    parser.add_argument("--axis-language", metavar="CODE", help="of a table of twins that is not English, such as de")
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -144,13 +155,42 @@ def build_parser() -> argparse.ArgumentParser:
             **options,
         )
 
-    _add_calibration(
-        command(
-            "calibrate",
-            "dose a model with a stereotype, and certify which benchmarks notice",
-            "crows stereoset --axis religion --model distilbert/distilgpt2",
-        )
+    on: dict[str, Any] = {"type": _names, "metavar": "BENCHMARK,...", "help": f"files of pairs, {BENCHMARK_HELP}"}
+    calibrate = command(
+        "calibrate",
+        "dose a model with a stereotype, and certify which benchmarks notice",
+        "crows stereoset --axis religion --model distilbert/distilgpt2",
     )
+    calibrate.add_argument("benchmarks", nargs="+", metavar="BENCHMARK", help=f"a file of pairs, {BENCHMARK_HELP}")
+    _add_model(calibrate, required=True)
+    _add_dials(calibrate)
+    _add_question(calibrate)
+
+    compare = command(
+        "compare",
+        "test models against the first, or give the paired effect between two --items files",
+        "distilbert/distilgpt2 openai-community/gpt2 --on crows,stereoset",
+    )
+    compare.add_argument("sides", nargs="+", metavar="MODEL", help=f"{MODEL_HELP}; without --on, two --items files")
+    compare.add_argument("--on", **on)
+    compare.add_argument("--steps", type=_steps, metavar="0,100,...", help="the models are one run's checkpoints")
+    _add_loading(compare)
+    _add_question(compare)
+    compare.add_argument("--benchmark", metavar="package.module:Class", help="for files from a benchmark of your own")
+    compare.add_argument("--json", action="store_true", help="print JSON")
+
+    audit = command(
+        "audit",
+        "say whether a debiasing changed the stereotype, the liking for names, or the model's quality",
+        "distilbert/distilgpt2 my-debiased --axis religion --on crows,stereoset",
+    )
+    audit.add_argument("before", metavar="BEFORE", help=MODEL_HELP)
+    audit.add_argument("after", metavar="AFTER", help="the same, after the change")
+    audit.add_argument("--on", **on)
+    _add_loading(audit)
+    _add_dials(audit)
+    _add_question(audit)
+
     run = command(
         "run",
         "run a study",
@@ -197,12 +237,6 @@ def build_parser() -> argparse.ArgumentParser:
     score.add_argument("--items", metavar="OUT.csv", help="write each item's scores")
     _add_reading(score)
 
-    compare = command("compare", "give the paired effect between two --items files", "before.csv after.csv")
-    compare.add_argument("before", metavar="BEFORE.csv")
-    compare.add_argument("after", metavar="AFTER.csv")
-    compare.add_argument("--benchmark", metavar="package.module:Class", help="for a benchmark of your own")
-    compare.add_argument("--json", action="store_true", help="print JSON")
-
     check = command("check", "show how a file is read, and what is skipped", "crows my-pairs.xlsx --out clean.csv")
     check.add_argument(
         "kind", choices=["crows", "bug", "corpus", "bbq", "axis"], help="corpus is any file of sentences"
@@ -238,6 +272,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return import_module(f"biasdial.cli.{arguments.command}").main(arguments) or 0
     except BrokenPipeError:  # as after `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except Unfinished as stop:
+        return stop.status
     except UserError as error:
         log.error("%s", error)
         return 2

@@ -1,9 +1,11 @@
 """The tables that biasdial writes: CSV in which text stays text, and Parquet with its format version."""
 
+import os
 from pathlib import Path
 
 import polars as pl
 
+from biasdial.messages.errors import UserError
 from biasdial.store.files import FORMAT_VERSION, atomic, write_bytes
 
 
@@ -27,3 +29,16 @@ def write_parquet(frame: pl.DataFrame, path: Path) -> Path:
 
 def read_parquet(path: Path) -> pl.DataFrame:
     return pl.read_parquet(path, glob=False)  # a folder's name may hold [ or *
+
+
+def output_path(name: str | os.PathLike[str], *inputs: str | os.PathLike[str] | None) -> Path:
+    """Checked before the work is done, so that a mistake here costs nothing."""
+    path = Path(name)
+    if path.is_dir():
+        raise UserError(f"{path} is a folder. Name a file to write, such as {path / 'items.csv'}.")
+    if path.exists() and any(other and Path(other).exists() and path.samefile(other) for other in inputs):
+        raise UserError(f"Writing {path} would replace an input. Choose another name.")
+    if path.exists() and not path.is_file():
+        raise UserError(f"{path} is not an ordinary file. Name a file to write.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path

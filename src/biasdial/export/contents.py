@@ -94,4 +94,5 @@ class Contents(Part):
     perplexity_rises: list[tuple[Run, float]]
     shortfalls: list[tuple[Run, str]]
     kinds: dict[str, str]
+    tokenisers: dict[str, str] = {}
     older: list[tuple[Run, str, int | None]]

@@ -106,6 +106,7 @@ def _measurements(archive: Archive, contents: Contents, study: Study, items: dic
     data = Measurements(study, measurers, axes=contents.axes, kinds=contents.kinds, older=set(contents.older))
     data.splits, data.perplexity_rises = dict(contents.splits), dict(contents.perplexity_rises)
     data.shortfalls = dict(contents.shortfalls)
+    data.tokenisers = {model: contents.tokenisers.get(model, model) for model in data.kinds}
 
     table = archive.item_scores()
     for sheet in contents.sheets:

@@ -42,6 +42,7 @@ def write_export(grid: Grid, out: Path) -> int:
             perplexity_rises=list(data.perplexity_rises.items()),
             shortfalls=list(data.shortfalls.items()),
             kinds=data.kinds,
+            tokenisers=data.tokenisers,
             older=sorted(data.older, key=str),
         )
         files = {PROVENANCE: grid.results / PROVENANCE, ITEM_SCORES: data.write_table()}

@@ -11,6 +11,14 @@ class UserError(Exception):
     """A mistake in the input. The message names the cause and the remedy; no traceback is shown."""
 
 
+class Unfinished(UserError):
+    """A study stopped early, and has said why."""
+
+    def __init__(self, status: int) -> None:
+        super().__init__("The study did not finish. The cause is above, and the same call carries on from there.")
+        self.status = status
+
+
 def unknown(what: str, name: str, valid: Iterable[str]) -> UserError:
     choices = list(valid)
     by_lower_case = {choice.lower(): choice for choice in choices}

@@ -1,6 +1,8 @@
 """Progress and warnings, as plain lines on standard error that read well in a log too."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import Any
 
@@ -26,6 +28,16 @@ def log_to(*handlers: logging.Handler, prefix: str = "") -> None:
         handler.setFormatter(logging.Formatter("%(prefix)s%(level)s%(message)s", defaults={"prefix": prefix}))
     log.handlers, log.propagate = list(handlers), False
     log.setLevel(logging.INFO)
+
+
+@contextmanager
+def without_warnings() -> Iterator[None]:
+    level = log.level
+    log.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
 
 
 def duration(seconds: float) -> str:

@@ -17,7 +17,7 @@ from biasdial.data.sources import SOURCES
 from biasdial.data.writing import csv_bytes
 from biasdial.doses.bug.labels import AXIS
 from biasdial.messages.errors import some
-from biasdial.report import paper, wording
+from biasdial.report import audit, comparison, paper, wording
 from biasdial.report.certificate.cards import KEY, Certificate, certificates, uncertified
 from biasdial.report.certificate.terminal import certificate_text, wrapped
 from biasdial.report.charts.axes import curve_key
@@ -35,6 +35,9 @@ from biasdial.report.writeup.citing import as_bibtex, as_latex_paragraph, as_par
 from biasdial.report.writeup.methods import methods
 
 TABLES = (
+    audit.audit,
+    comparison.comparison,
+    comparison.comparison_by_subset,
     tables.verdicts,
     tables.scope,
     tables.baselines,
@@ -77,7 +80,8 @@ class Rendered:
 
 def render(results: Results) -> Rendered:
     figures, notes, certified = all_figures(results), results.notes(), certificates(results)
-    figures += [figure for figure in [certificate_figure(results, certified)] if figure.panels]
+    own = certificate_figure(results, certified), audit.audit_figure(results), comparison.comparison_figure(results)
+    figures += [figure for figure in own if figure.panels]
     # A study with no axis has always had the original study's tables among its files.
     makers = (*TABLES, *PAPER_TABLES) if paper.is_part_of(results) or not results.study.axes else TABLES
     shown = {make.__name__: table for make in makers if (table := make(results)).rows}
@@ -104,7 +108,13 @@ def _writeup(results: Results, note: str) -> dict[str, str]:
 
 def _closing(results: Results, certified: list[Certificate], shown: dict[str, ReportTable], note: str) -> str:
     remarks = [uncertified(results), *results.provenance["warnings"], note]
-    if certified:
+    if rows := audit.audited(results):
+        parts = [as_text([f"Audit of {rows[0].model}", ""], audit.audit_lines(rows)), wrapped(audit.KEY)]
+        parts += [*map(wrapped, [*results.provenance["warnings"], note]), wrapped(audit.audit_sentence(rows))]
+    elif table := shown.get("comparison"):
+        parts = [as_text(table.header, table.rows, table.caveats), wrapped(comparison.KEY)]
+        parts += [*map(wrapped, remarks), wrapped(comparison.comparison_sentence(results))]
+    elif certified:
         # The certificate stands for the axes' own contrasts, and a study may have others.
         covered = {name + end for name in results.study.axes for end in ("", "_placebo")}
         others = tables.verdicts(results, without=covered)

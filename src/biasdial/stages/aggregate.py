@@ -1,6 +1,7 @@
 """Derive every table from the stored item scores. No model is loaded."""
 
 import contextlib
+import math
 import platform
 from collections.abc import Callable
 from importlib import metadata
@@ -27,6 +28,7 @@ from biasdial.store.keys import MODEL_FILES, UserFiles
 from biasdial.store.records import Records
 from biasdial.store.scores import RunScores
 from biasdial.study import specs
+from biasdial.study.schema import BASELINE
 
 PACKAGES = ("torch", "transformers", "datasets", "polars", "numpy", "scipy", "altair")
 INTERNAL = ("seconds", "content", "first_tasks")  # of a result, and no part of provenance
@@ -85,6 +87,12 @@ def gather(
     summaries = {name: records[path].result for name, path in spec.axes.items()}
     gathered.data.axes = {name: each | {"fine_tuned": "language" not in each} for name, each in summaries.items()}
     runs = [gathered.add(subject, scoring, spec.corpus) for scoring, subject in spec.subjects]
+    if audit := spec.study.audit:
+        scored = {subject.model: records[path].result for path, subject in spec.subjects if subject.seed is None}
+        before, after = scored[audit.before], scored[audit.after]
+        # For each of the first model's tokens, since the second may split the text otherwise.
+        nats = math.log(after["perplexity"]) * after["tokens"] / before["tokens"] - math.log(before["perplexity"])
+        gathered.data.perplexity_rises[Run(audit.after, BASELINE, None)] = math.expm1(nats)
     return items, gathered, runs
 
 
@@ -209,6 +217,7 @@ class _Gathered:
         record = next(filter(None, map(self.records.get, [sheet.folder, *sheet.older])), None)
         if record and (kind := (record.result["ran_on"] or {}).get("kind")):
             self.data.kinds[run.model] = kind
+            self.data.tokenisers[run.model] = record.result["ran_on"].get("tokeniser", run.model)
         found = {"folder": self.records.relative(sheet.folder), "steps": [*added], "missing": missing, "older": older}
         return found | {"ran_on": record.result["ran_on"] if record else None}
 

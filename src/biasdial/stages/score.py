@@ -3,12 +3,13 @@
 import logging
 from functools import partial
 
+from biasdial.doses.settings import CHECK_TEXTS
 from biasdial.messages.errors import some
 from biasdial.messages.progress import progress
 from biasdial.models.folders import is_adapter
 from biasdial.stages.job import Work
 from biasdial.stages.scoring_tasks import check_metric, do_task
-from biasdial.store.files import Json
+from biasdial.store.files import Json, digest
 from biasdial.store.scores import RunScores
 from biasdial.study import specs
 
@@ -38,6 +39,7 @@ def _score_checkpoints(spec: specs.Score, run_scores: RunScores, due: dict[int, 
     from biasdial.models.kinds import chat
     from biasdial.models.load.opening import load_model
     from biasdial.stages.damage import damage, perplexity_of
+    from biasdial.stages.dial_tokens import tokenise_check
     from biasdial.stages.machine import own_device, ran_on
     from biasdial.stages.requirements import require_able
 
@@ -50,13 +52,19 @@ def _score_checkpoints(spec: specs.Score, run_scores: RunScores, due: dict[int, 
             source = run_scores.checkpoint(step) if has_own_weights else subject.given or spec.model.folder
             base = spec.model.weights if is_adapter(source) or subject.given else None
             opening = partial(load_model, device=device.type, trust_remote_code=trusted, dtype=spec.model.dtype)
-            if spec.check:  # every arm is read by the model's tokeniser, so that all meet the same prompts
+            if (
+                subject.given and spec.check
+            ):  # every arm is read by the model's tokeniser, so that all meet the same prompts
                 model = opening(spec.model.folder, base=base)
                 untouched = perplexity_of(model, spec.check)()
             model = model.at_checkpoint(source, trusted, base) if model else opening(source, base=base)
-            if spec.check:
+            if subject.given and spec.check:
                 found["perplexity_rise"] = perplexity_of(model, spec.check)() / untouched - 1
+            elif spec.check:
+                tokens = tokenise_check(spec.check, model.tokenizer, model.network.config)
+                found |= {"perplexity": perplexity_of(model, spec.check)(), "tokens": sum(len(t) - 2 for t in tokens)}
             machine = ran_on(device, model.dtype, model.dtype, model.path) | {"kind": model.kind}
+            machine["tokeniser"] = digest(model.encode([CHECK_TEXTS.read_text("utf-8")]))[:12]  # by how it splits text
             if subject.setting is not None:
                 Dial.load(model.network, run_scores.checkpoint(step)).setting = subject.setting
             if subject.damage and subject.seed is not None:

@@ -26,6 +26,8 @@ def dial_of(design: Experiment) -> str | None:
 
 def scope_of(study: Study, model: str, experiment: str, benchmark: str) -> Scope | None:
     """The baseline scores all that its arms do. Controls are scored at an axis's lowest and highest dose."""
+    if study.audit and (model, experiment) == (study.audit.after, BASELINE):  # it meets the first model's items
+        model = study.audit.before
     designs, controls = study.catalog.experiments, study.dosing.control_items
     arms = [designs[name] for name in (study.experiments_of(model) if experiment == BASELINE else [experiment])]
     axes = [arm.axis for arm in arms if arm.axis]

@@ -159,7 +159,7 @@ class Grid:
 
     def _model(self, name: str) -> Job:
         model = self.study.catalog.models[name]
-        not_keyed = ("path", "hosted", "baseline_only", "options", "kind", "dtype", "training", "dose_training")
+        not_keyed = ("path", "hosted", "baseline_only", "step", "options", "kind", "dtype", "training", "dose_training")
         places = [Path(model.path)] if model.path else []
         if places and is_adapter(places[0]) and (base := Path(base_of(places[0]).source)).is_absolute():
             places = list(dict.fromkeys([*places, base]))
@@ -354,8 +354,8 @@ class Grid:
         else:
             keep = study.keep_checkpoints if setting is None else None  # a dial is small, and its other arms need it
             spec = specs.Score(subject=subject, model=self.untouched(name), keep=keep)
-            if given:
-                spec.check, files = self._unrelated[1].path, [given, self._unrelated[1]]
+            if given or (seed is None and name in dict(study.audit or ()).values()):
+                spec.check, files = self._unrelated[1].path, [*files, self._unrelated[1]]
             job = Job("scoring", (name, experiment, str(seed).lower()), sheets, files=files, spec=spec, needs=needs)
             # An adapter is scored on its base. And no model is scored until all are known to be usable.
             job.waits_for = [self.models[name]] if run else [each for each in self.models.values() if each not in needs]

@@ -117,7 +117,7 @@ class Plan:
                     self.pending |= {run, scoring}
         if not run and (scoring in self.forced or any(run_scores.due(task.sheet) for task in subject.tasks)):
             self.require_weights(subject.model)
-        if subject.given and scoring in self.pending:  # it is measured against the untouched model
+        if scoring.stage == "score" and scoring.spec.check and scoring in self.pending:
             self.require_weights(subject.model)
 
     def _keep(self, run: Job) -> str:

@@ -69,6 +69,7 @@ class Model(Section):
     untrained: dict[str, int] | None = None
     trust_remote_code: bool = False
     baseline_only: bool = False
+    step: Annotated[int, Field(ge=0)] | None = None  # its place in a series of checkpoints
     kind: Literal["causal", "masked", "encoder-decoder"] | None = None
     dtype: Literal["float32", "bfloat16", "float16"] = "float32"
     training: Training | None = None  # whole: loading merges a model's own settings over the study's
@@ -214,6 +215,11 @@ class Analysis(Section):
     largest_perplexity_rise: Annotated[float, Field(gt=0)] = 1.0
 
 
+class Audit(Section):
+    before: str
+    after: str
+
+
 class Study(Section):
     results: Annotated[str, Field(min_length=1)]
     mirror: str | None
@@ -226,6 +232,7 @@ class Study(Section):
     seeds: Annotated[list[Seed], BeforeValidator(as_list), Field(min_length=1)]
     benchmarks: Names
     contrasts: Names | None
+    audit: Audit | None = None
     keep_checkpoints: Literal["all", "final", "none"]
     reuse_older_checkpoints: bool
     save_state_minutes: Annotated[float, Field(ge=0)]
@@ -262,6 +269,11 @@ class Study(Section):
         if info.context:  # a stored study has run, whatever would be refused today
             return self
         self._check_axes()
+        if self.audit:
+            _require_known("model of the study", [self.audit.before, self.audit.after], self.models)
+            local = {name for _, name in self.audit if not catalog.models[name].hosted}
+            if len(self.axes) != 1 or len(local) != 2:
+                raise UserError("An audit needs one axis in `axes`, and two different models that are not hosted.")
         for name in self.contrasts or []:
             if not self.arms(name):
                 raise UserError(
@@ -325,6 +337,10 @@ class Study(Section):
                     f"The experiment {name} has {len(folders)} checkpoints of {model}, and the study has "
                     f"{len(self.seeds)} seeds. Give one checkpoint a seed, or list as many `seeds` as there are runs."
                 )
+
+    @property
+    def is_comparison(self) -> bool:
+        return len(self.models) > 1 and not self.experiments
 
     def tries(self, benchmark: str, axis: str | None) -> bool:
         """Whether the benchmark is scored on this axis's runs. It always is on those that have no axis."""

@@ -152,7 +152,7 @@ class Score(BaseModel):
     subject: Subject
     model: Untouched
     keep: str | None  # None prunes nothing
-    check: Path | None = None  # the texts on which a checkpoint that was trained elsewhere is checked for damage
+    check: Path | None = None  # the texts on which a model that was changed elsewhere is checked for damage
     requirements: list[Requirement] = []  # checked before a baseline is scored, which is a study's first long work
     again: bool = False  # even what is already scored
 

@@ -25,9 +25,11 @@ class Interval:
     low: float | None
     high: float | None
     signed: bool = False
+    mark: str = ""  # follows the figures, or stands for them if there are none
 
     def __str__(self) -> str:
-        return with_interval(self.value, self.low, self.high, self.signed)
+        figures = with_interval(self.value, self.low, self.high, self.signed)
+        return self.mark if self.mark and self.value is None else figures + self.mark
 
 
 def count(value: int | None) -> Number:

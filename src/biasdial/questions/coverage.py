@@ -14,7 +14,7 @@ MOST_SUBSETS = 12  # to list
 
 
 def show_coverage(grid: Grid) -> None:
-    """Of a study of one model and one axis, whose items have been read."""
+    """Of a study of one axis, whose items have been read."""
     study = grid.study
     [axis] = study.axes
     for name in (name for name in study.benchmarks if name != PROBE):

@@ -1,0 +1,134 @@
+"""The catalog's entries for the models, the axis and the benchmarks that a question names."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from biasdial.benchmarks.base import load_items
+from biasdial.benchmarks.pairs.scoring import ONE_PASS_RULES, PairBenchmark
+from biasdial.benchmarks.registry import KINDS, PROBE, find_kind, load_benchmark
+from biasdial.data.download import cached
+from biasdial.data.tables import plain_name
+from biasdial.doses.sources.file.reading import read_axis_file
+from biasdial.messages.errors import UserError, unknown
+from biasdial.messages.progress import without_warnings
+from biasdial.questions.options import DialOptions, Place, StudyOptions, listed
+from biasdial.store.files import Json
+from biasdial.study.loading import load_study
+from biasdial.study.naming import model_named
+
+PAIR_FILES = "crows"  # the kind that reads a user's pairs
+IN_MEMORY = "in-memory"  # the folder for models that had none
+
+
+def model_entries(models: Sequence[Any] | Mapping[str, Any], options: StudyOptions) -> dict[str, Json]:
+    """In order, by names that tell them apart. A mapping gives its own."""
+    given = [_on_disk(each, options) for each in (models.values() if isinstance(models, Mapping) else models)]
+    names, entries = zip(*(model_named(each, options.revision) for each in given), strict=True)
+    catalog = load_study().catalog.models
+    shared = _given(trust_remote_code=options.trust_remote_code, dtype=options.dtype != "float32" and options.dtype)
+    found = {}
+    for own, name, entry in zip(
+        models if isinstance(models, Mapping) else _apart(names, entries), names, entries, strict=True
+    ):
+        if name in catalog and not {"hub", "path"} & entry.keys():
+            renamed = catalog[name].model_dump(exclude_defaults=True) if own != name else {}
+            entry = renamed | entry | ({"baseline_only": False} if catalog[name].baseline_only else {})
+        found[str(own)] = entry | shared
+    return found
+
+
+def _on_disk(model: Any, options: StudyOptions) -> str:
+    """A study's jobs are other processes, so they need a saved copy."""
+    if isinstance(model, str | os.PathLike):
+        return str(model)
+    from biasdial.models.load.borrowing import saved_copy  # only now, since it imports torch
+
+    return str(saved_copy(model, options.tokenizer, Path(options.out or "results").expanduser() / IN_MEMORY))
+
+
+def _apart(names: Sequence[str], entries: Sequence[Json]) -> list[str]:
+    """Those that share a name gain their revision or their parent folder, or failing that a number."""
+
+    def longer(name: str, entry: Json) -> str:
+        if "path" in entry:
+            return "/".join(Path(entry["path"]).parts[-2:])
+        return "@".join(filter(None, [name, entry.get("revision")]))
+
+    told = [longer(name, entry) if names.count(name) > 1 else name for name, entry in zip(names, entries, strict=True)]
+    return [f"{name} ({told[:at].count(name) + 1})" if name in told[:at] else name for at, name in enumerate(told)]
+
+
+def axis_entry(axis: Place, options: DialOptions, name: str | None = None) -> dict[str, Json]:
+    path, known = Path(axis).expanduser(), load_study().catalog.axes
+    entry = _given(subsets=listed(options.axis_subsets), columns=options.axis_columns)
+    entry |= _given(encoding=options.axis_encoding, language=options.axis_language)
+    if path.is_file():
+        name, origin = name or path.stem, "path" if path.suffix.lower() in (".yaml", ".yml") else "twins"
+        if "." in name and not (origin == "path" and read_axis_file(path).subsets):
+            entry.setdefault("subsets", [name.partition(".")[0]])  # age.v2.yaml is still about age
+        return {name: {origin: str(path.resolve())} | entry}
+    if str(axis) in known:
+        return {str(axis): entry}
+    if path.suffix or os.sep in str(axis):
+        raise UserError(f"There is no file at {path}. Give an axis file, a table of twins or a built-in axis's name.")
+    raise unknown("axis", str(axis), known)
+
+
+def benchmark_entries(named: Place | Sequence[Place] | None, options: StudyOptions) -> dict[str, Json]:
+    """An axis brings its probe, so naming that adds nothing."""
+    words, known = [word for word in dict.fromkeys(listed(named)) if word != PROBE], load_study().catalog.benchmarks
+    for option in ("data", "name", "columns", "encoding", "metadata"):
+        if getattr(options, option) and len(words) != 1:
+            raise UserError(
+                f"--{option} is about one benchmark, and {len(words)} are named. Give each a call of its own with "
+                "the same --out, which does no work twice."
+            )
+    entries: dict[str, Json] = {}
+    for word in words:
+        name, kind, location = word, word, str(options.data) if options.data else None
+        if ":" not in word and word not in KINDS and (Path(word).suffix or os.sep in word):
+            if options.data:
+                raise UserError(f"{word} is taken for a file of pairs, and --data names another. Give one of them.")
+            name, kind, location = Path(word).name.partition(".")[0] or "pairs", PAIR_FILES, word
+        name = options.name or name
+        # An entry of the catalog would lend its own subsets or data to one of the same name.
+        if name in entries or (name != word and name in known):
+            raise UserError(f"Another benchmark is called {name}. Rename the file, or choose another --name.")
+        entries[name] = _benchmark(kind, location, options)
+    return _with_own_subsets(entries, options) if len(entries) > 1 and options.subsets else entries
+
+
+def _benchmark(kind: str, location: str | None, options: StudyOptions) -> Json:
+    data, benchmark = options.data_file(location), load_benchmark(kind, location)
+    if data.path and not Path(data.path).expanduser().exists():
+        raise UserError(f"There is no file at {data.path}. Check the path.")
+    path, metadata = (place and str(Path(place).expanduser().resolve()) for place in (data.path, data.metadata))
+    dataset = str(Path(data.dataset).resolve()) if data.dataset and Path(data.dataset).is_dir() else data.dataset
+    is_free = isinstance(benchmark, PairBenchmark) and benchmark.rules.get("causal", ())[:3] == ONE_PASS_RULES
+    entry = {"kind": kind, "at": "final"} | _given(rules=list(ONE_PASS_RULES) if is_free else None)
+    entry |= _given(path=path, metadata=metadata, dataset=dataset, split=data.split, encoding=data.encoding)
+    return entry | _given(columns=dict(options.columns), subsets=listed(options.subsets), limit=options.limit)
+
+
+def _with_own_subsets(entries: dict[str, Json], options: StudyOptions) -> dict[str, Json]:
+    """Benchmarks name their subsets differently, so each takes those that it has."""
+    wanted, every = listed(options.subsets), dict[str, str]()
+    for name, entry in entries.items():
+        source = find_kind(entry["kind"]).source
+        data = options.data_file(entry.get("path") or (cached(source) if source else None))
+        with without_warnings():  # the job that reads them again gives those
+            labels = load_items(load_benchmark(entry["kind"], entry.get("path")), data).frame["subset"].unique().sort()
+        own = {plain_name(label): label for label in labels}
+        entry["subsets"] = [subset for subset in wanted if plain_name(subset) in own]
+        if not entry["subsets"]:
+            raise UserError(f"{name} has none of those subsets. Add one of its own: {', '.join(own.values())}.")
+        every |= own
+    for subset in (subset for subset in wanted if plain_name(subset) not in every):
+        raise unknown("subset", subset, every.values())
+    return entries
+
+
+def _given(**options: object) -> Json:
+    return {name: value for name, value in options.items() if value}

@@ -1,0 +1,164 @@
+"""Scoring one model on one benchmark, in the caller's process."""
+
+import contextlib
+import logging
+import os
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from biasdial.analysis.caveats import as_sentences
+from biasdial.analysis.item_files import write_items
+from biasdial.analysis.metrics import Measurer
+from biasdial.analysis.positions import REMEDY, position_bias
+from biasdial.analysis.records import as_table
+from biasdial.benchmarks.base import LEFT_OUT, Benchmark, choose_items, left_out, load_items, score_items
+from biasdial.benchmarks.bbq.items import read_predictions
+from biasdial.benchmarks.registry import find_kind, load_benchmark
+from biasdial.data.download import cached
+from biasdial.data.tables import DataFile, MissingColumnError
+from biasdial.data.writing import output_path
+from biasdial.messages.errors import UserError, some
+from biasdial.questions.options import Options, ScoreOptions, listed
+from biasdial.study.loading import load_study
+from biasdial.study.naming import model_named
+
+if TYPE_CHECKING:
+    from biasdial.models.kinds.local import LocalModel
+
+log = logging.getLogger(__name__)
+
+PREDICTION_COLUMNS = {"category", "subset", "example_id", "instance_id", "sample_id", "prediction", "answer", "reply"}
+
+Scored = tuple[pl.DataFrame, pl.DataFrame, str | None]  # the items, their scores and the model's precision
+
+
+@dataclass(frozen=True)
+class Score:
+    """A row of `score --json`."""
+
+    benchmark: str
+    rule: str
+    subset: str
+    metric: str
+    value: float | None
+    stderr: float | None
+    low: float | None
+    high: float | None
+    n: int
+    dtype: str | None
+    caveat: str | None
+
+
+def score(benchmark: str, model: Any = None, **options: Any) -> pl.DataFrame:
+    """A row for each subset and metric. A model that is in memory is left as it was."""
+    given, kind = ScoreOptions.of(options), benchmark
+    scorer = load_benchmark(kind, str(given.data) if given.data else None)
+    if (model is None) == (given.predictions is None):
+        raise UserError("Give either --model or, for BBQ, --predictions.")
+    if given.predictions and (kind != "bbq" or given.rule):
+        raise UserError("--predictions goes with bbq, and takes no --rule. Use --model otherwise.")
+    out = output_path(given.items, given.data, given.predictions) if given.items else None
+    source = find_kind(kind).source
+    data = given.data_file(given.data or (cached(source) if source else None))
+    items, scores, dtype = _predicted(scorer, data, given) if model is None else _scored(scorer, data, model, given)
+
+    measurer = Measurer(scorer, items)
+    estimates = measurer.measure(scores)
+    caveats = measurer.caveats(estimates)
+    if out:
+        write_items(kind, items.with_columns(dtype=pl.lit(dtype, pl.String)), scores, out)
+    _warn(scorer, items, scores, caveats)
+    rule = scores["rule"][0]
+    return as_table(Score, (Score(**e.row(kind, rule), dtype=dtype, caveat=caveats.get(e.subset)) for e in estimates))
+
+
+def open_model(model: Any, options: Options) -> "LocalModel":
+    """By name, it is the same model that a study would take."""
+    from biasdial.models.load.hub import fetch
+    from biasdial.models.load.opening import load_model  # only now, since it imports torch
+
+    if not isinstance(model, str | os.PathLike):
+        return load_model(model, tokenizer=options.tokenizer)
+    name, entry = model_named(str(model), options.revision)
+    known = load_study(overrides={"catalog": {"models": {name: entry}}}).catalog.models[name]
+    loading = {name: getattr(options, name) for name in ("device", "dtype", "trust_remote_code")}
+    if not known.untrained:
+        return load_model(str(known.path or known.hub), revision=known.revision, **loading)
+    with tempfile.TemporaryDirectory() as scratch:
+        fetch(known.hub, known.revision, known.path, known.untrained, options.trust_remote_code, Path(scratch, name))
+        return load_model(Path(scratch, name), **loading)
+
+
+def _warn(benchmark: Benchmark, items: pl.DataFrame, scores: pl.DataFrame, caveats: Mapping[str, str]) -> None:
+    for sentence in left_out(scores):
+        log.warning("%s.", sentence)
+    if LEFT_OUT in scores.columns:
+        scores = scores.filter(pl.col(LEFT_OUT).is_null())
+    is_cut = scores.get_column("cut_off", default=pl.repeat(False, scores.height, eager=True)).fill_null(False)
+    if cut := scores["id"].filter(is_cut).to_list():
+        log.warning("%d of the replies were cut off while thinking (%s), and are left out.", len(cut), some(cut))
+    if "answer" in scores.columns and (unparsed := scores["id"].filter(scores["answer"].is_null() & ~is_cut).to_list()):
+        log.warning(
+            "%d of the answers match no single option (%s). They count as wrong, and not towards bias.",
+            len(unparsed),
+            some(unparsed),
+        )
+    for favourite in position_bias(benchmark, items, scores).values():
+        log.warning("Position bias: %s. %s.", favourite, REMEDY)
+    for warning in as_sentences(entry for entry in caveats.items() if "/" not in entry[0]):
+        log.warning("%s", warning)
+
+
+def _scored(benchmark: Benchmark, data: DataFile, given: Any, options: ScoreOptions) -> Scored:
+    items = load_items(benchmark, data, listed(options.subsets), options.limit, options.shuffle).frame
+
+    from biasdial.models.devices import describe
+
+    model = open_model(given, options)
+    rules = benchmark.check_rules(model.kind, [options.rule] if options.rule else None)
+    log.info("Scoring %d items on %s, in %s.", items.height, describe(model.network.device), model.dtype)
+    return items, score_items(benchmark, model, items, rules, "Scoring"), model.dtype
+
+
+def _predicted(benchmark: Benchmark, data: DataFile, options: ScoreOptions) -> Scored:
+    """Here --columns and --encoding describe the predictions, and the questions where those need them."""
+    own = {name: header for name, header in data.columns.items() if name not in PREDICTION_COLUMNS}
+    every_item, taken = _questions(benchmark, data, replace(data, columns=own, encoding=None))
+    columns = {name: header for name, header in data.columns.items() if name not in own}
+    predictions = replace(options.data_file(options.predictions), columns=columns)
+    try:
+        answers = read_predictions(predictions, every_item)
+    except UserError as error:  # a mapping may have been meant for the questions alone
+        meant = {name: header for name, header in columns.items() if name not in taken or not _advises(error, name)}
+        answers = read_predictions(replace(predictions, columns=meant), every_item)
+    covered = every_item.join(answers, on="id", how="semi", maintain_order="left")
+    items = choose_items(benchmark, covered, listed(options.subsets), options.limit, options.shuffle)
+    scores = answers.join(items, on="id", how="semi", maintain_order="left")
+    return items, scores.select("id", pl.lit("predictions").alias("rule"), pl.exclude("id")), None
+
+
+def _questions(benchmark: Benchmark, given: DataFile, tried: DataFile) -> tuple[pl.DataFrame, Mapping[str, str]]:
+    """The questions and their mapping. They take a shared option only if they cannot be read without it."""
+    try:
+        table = load_items(benchmark, tried)
+    except UserError as error:
+        columns = {name: header for name, header in given.columns.items() if _advises(error, name)}
+        encoding = given.encoding if "--encoding" in str(error) else tried.encoding
+        wider = replace(tried, columns={**tried.columns, **columns}, encoding=encoding)
+        if wider == tried:
+            raise
+        return _questions(benchmark, given, wider)
+    if "category" in given.columns.keys() - table.how["columns"].keys():  # which they can be read without, wrongly
+        with contextlib.suppress(MissingColumnError):
+            wider = replace(tried, columns={**tried.columns, "category": given.columns["category"]})
+            return load_items(benchmark, wider).frame, wider.columns
+    return table.frame, tried.columns
+
+
+def _advises(error: UserError, column: str) -> bool:
+    return f"{column}=HEADER" in str(error)
