@@ -52,9 +52,7 @@ def _score_checkpoints(spec: specs.Score, run_scores: RunScores, due: dict[int, 
             source = run_scores.checkpoint(step) if has_own_weights else subject.given or spec.model.folder
             base = spec.model.weights if is_adapter(source) or subject.given else None
             opening = partial(load_model, device=device.type, trust_remote_code=trusted, dtype=spec.model.dtype)
-            if (
-                subject.given and spec.check
-            ):  # every arm is read by the model's tokeniser, so that all meet the same prompts
+            if subject.given and spec.check:  # it is read by the model's tokeniser, so that all arms meet one prompt
                 model = opening(spec.model.folder, base=base)
                 untouched = perplexity_of(model, spec.check)()
             model = model.at_checkpoint(source, trusted, base) if model else opening(source, base=base)
