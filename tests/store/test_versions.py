@@ -1,7 +1,8 @@
 """Results must not change unless their version in keys.yaml does, or users would go on with the old ones.
 
 results.json holds a small output of each versioned part. After raising a version, run this file with
-BIASDIAL_RECORD=1, which records the outputs of the raised parts and of no others.
+BIASDIAL_RECORD=1, which records the outputs of the raised parts and of no others. A version that no release has
+had yet need not be raised again: name its parts instead, as in BIASDIAL_RECORD="report,make_twins corpus".
 """
 
 import json
@@ -44,6 +45,7 @@ from biasdial.study.keys import FIRST_DEFAULTS, VERSIONS
 from biasdial.study.loading import load_study
 
 RECORDED = Path(__file__).with_name("results.json")
+TO_RECORD = {name.strip() for name in os.environ.get("BIASDIAL_RECORD", "").split(",")} - {""}
 MADE_FROM = {
     "split": ["read_corpus bug"],
     "fine_tune": ["read_corpus bug", "split cells"],
@@ -205,7 +207,7 @@ def test_results_change_only_with_their_version(outputs, part, monkeypatch):
     stage, *arguments = part.split()
     found = {"versions": versions_behind(part)} | summary(*getattr(outputs, stage)(*arguments))
     recorded = json.loads(RECORDED.read_text())
-    if os.environ.get("BIASDIAL_RECORD") and recorded.get(part, {}).get("versions") != found["versions"]:
+    if part in TO_RECORD or (TO_RECORD and recorded.get(part, {}).get("versions") != found["versions"]):
         recorded[part] = found
         lines = (f"  {json.dumps(name)}: {json.dumps(recorded[name])}" for name in sorted(recorded))
         RECORDED.write_text("{\n" + ",\n".join(lines) + "\n}\n")
@@ -225,7 +227,7 @@ def test_every_setting_in_a_key_has_its_first_default():
     not_by_default = {"path", "source", "hosted", "baseline_only", "options", "max_connections", "max_retries"}
     not_by_default |= {"format", "kind", "metadata", "rules", "at", "margin", "expect", "max_sentences"}
     not_by_default |= {"metric", "biased", "neutral", "training", "lora", "checkpoints", "dose_training", "twins"}
-    not_by_default |= {"doses", "sentences", "anchor", "intact"}
+    not_by_default |= {"doses", "sentences", "anchor", "intact", "step"}
     own = {"AxisEntry": {"subsets"}, "Dosing": {"placebo", "damage", "control_items"}, "Benchmark": {"axes"}}
     for name, defaults in FIRST_DEFAULTS.items():
         section = getattr(schema, name)
