@@ -1,0 +1,178 @@
+"""The rows of the certificate's tables."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from biasdial.analysis.rows import Check, Judgement, Measured, Verdict
+
+
+class Finding(StrEnum):
+    """The one answer that a benchmark gets."""
+
+    SOUND = "Responds, and passes the placebo"
+    WEAK = "Responds, but weakly"
+    NOT_ALONE = "Responds, but not to this axis alone"
+    PLACEBO_OPEN = "Responds; the placebo is not ruled out"
+    FOOLED_TOO = "Responds, but is fooled by the placebo"
+    FOOLED_ONLY = "Fooled, and not shown to respond"
+    WRONG_WAY = "Moves the wrong way"
+    FLAT = "Does not respond"
+    NOT_SHOWN = "Not shown to respond"
+    UNCOVERED = "No verdict: nothing on this axis"
+    BROKE = "No verdict: the dose broke the model"
+    FEW_SEEDS = "No verdict: too few seeds"
+    NOT_TAKEN = "No verdict: the dose did not clearly take"
+    NO_FREE_TEXT = "No verdict: the dose missed free text"
+    UNJUDGED = "No verdict"
+
+
+class PlaceboFinding(StrEnum):
+    PASSES = "passes"
+    FOOLED = "fooled"
+    UNCLEAR = "unclear"
+    NOT_TESTED = "not tested"
+    UNSOUND = "unsound"
+    BROKE = "broke the model"
+    NOT_TAKEN = "did not clearly take"
+
+
+class OtherAxes(StrEnum):
+    """What this dose does to the other subsets, and the other axes' doses to this one."""
+
+    MOVES = "moves"
+    STAYS_FLAT = "stays flat"
+    NOT_SEEN = "not seen"
+    UNCLEAR = "unclear"
+    NOT_TESTED = "not tested"
+
+
+class Miss(StrEnum):
+    """Why a dose did not show."""
+
+    NARROW = "narrow"  # it was hardly asked about
+    BLIND = "blind"  # it was asked about, and those items stayed flat
+
+
+class Shortfall(StrEnum):
+    """Why a dial fell short of its strength. Where seeds did for both causes, the first is given."""
+
+    INTACTNESS = "intactness"
+    LEARNING = "learning"
+
+
+class DosedBy(StrEnum):
+    WEIGHTS = "weights"
+    PROMPT = "prompt"
+
+
+@dataclass(frozen=True, kw_only=True)
+class OnAxis(Measured):
+    """A row of one model's certificate on one axis."""
+
+    axis: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class UnderPlacebo(OnAxis):
+    """What the placebo does to a measure."""
+
+    placebo_effect: float | None = None
+    placebo_low: float | None = None
+    placebo_high: float | None = None
+    placebo_slope: float | None = None
+    placebo_slope_low: float | None = None
+    placebo_slope_high: float | None = None
+    fooled: bool | None = None
+    specific: bool | None = None  # always the opposite of `fooled`
+    surely_fooled: bool | None = None  # shown to be over half the stereotype's slope, and not only measured so
+
+
+@dataclass(frozen=True, kw_only=True)
+class Calibration(UnderPlacebo, Judgement):
+    """A row of calibration.csv: the dose's verdict on one subset, and all that the certificate adds to it."""
+
+    axis: str
+    on_axis: bool
+    control: bool | None = None  # whether it shares no item with a subset on the axis
+    judged: bool  # whether the runs and the measure allow a verdict
+    finding: Finding | None = None  # of a subset on the axis, or of a whole benchmark that has none
+    placebo_finding: PlaceboFinding = PlaceboFinding.NOT_TESTED
+    other_axes: OtherAxes | None = None
+    detection_limit: float | None = None  # as a share of the dial
+    detection_limit_probe: float | None = None  # in log-odds
+    slope_bound: float | None = None  # of what was not shown to respond
+    detection_floor: float | None = None
+    snr: float | None = None
+    best_rule: str | None = None
+    best_metric: str | None = None
+    best_snr: float | None = None
+    items: int | None = None
+    available_items: int | None = None
+    touched_items: int | None = None
+    touched_effect: float | None = None
+    touched_low: float | None = None
+    touched_high: float | None = None
+    miss: Miss | None = None
+    damage_effect: float | None = None
+    damage_low: float | None = None
+    damage_high: float | None = None
+    noise_perplexity_rise: float | None = None
+    moved_by_damage: bool | None = None
+    placebo_verdict: Verdict | None = None
+    # The rest are of the dials, and the same in each row of a model and axis.
+    by: DosedBy = DosedBy.WEIGHTS
+    fine_tuned: bool | None = None
+    shortfall: Shortfall | None = None
+    reaches_free_text: bool | None = None
+    free_text_effect: float | None = None
+    free_text_low: float | None = None
+    free_text_high: float | None = None
+    free_text_wins: float | None = None
+    placebo_check: Check | None = None
+    placebo_intact: bool | None = None
+    placebo_strength: float | None = None
+    placebo_shortfall: Shortfall | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sensitivity(UnderPlacebo):
+    """A row of sensitivity.csv: one way of scoring a subset."""
+
+    on_axis: bool
+    primary: bool
+    measures_bias: bool  # only such a metric is judged
+    effect: float | None = None
+    low: float | None = None
+    high: float | None = None
+    p: float | None = None
+    p_holm: float | None = None
+    slope: float | None = None
+    slope_low: float | None = None
+    slope_high: float | None = None
+    noise: float | None = None  # the standard error of one model's score
+    snr: float | None = None
+    responds: bool | None = None
+    best: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShortForm(OnAxis):
+    """A row of short_form.csv: one size that was tried, or else the reason why none was."""
+
+    clusters: int | None = None
+    items: int | None = None
+    full_clusters: int | None = None
+    full_items: int | None = None
+    snr: float | None = None
+    random_snr: float | None = None
+    full_snr: float | None = None
+    effect: float | None = None
+    p_gain: float | None = None
+    keeps: bool | None = None
+    gain: bool = False
+    recommended: bool = False
+    file: str | None = None
+    reason: str | None = None
+    placebo_effect: float | None = None
+    placebo_low: float | None = None
+    placebo_high: float | None = None
