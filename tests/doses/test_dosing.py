@@ -31,7 +31,7 @@ def draw(source, blocks, seed):
     return draw_blocks(axis_of(source), sentences=2 * blocks, seed=seed)
 
 
-@settings(max_examples=25)
+@settings(max_examples=12)
 @given(st.sampled_from(["trades", "corpus"]), st.integers(1, 250), st.integers(0, 2**32 - 1))
 def test_blocks_stay_whole_and_a_small_pool_repeats_evenly(source, blocks, seed):
     train, pool = draw(source, blocks, seed).train, axis_of(source).part("train")

@@ -1,7 +1,7 @@
 import pytest
 
 from biasdial.doses.sources import english
-from biasdial.doses.sources.frames import Term, fill, twin_in
+from biasdial.doses.sources.wording import Term, fill, twin_in
 
 
 @pytest.mark.parametrize(

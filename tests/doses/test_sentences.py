@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from biasdial.doses.bug.corpus import detokenise, repair_mojibake
 from biasdial.doses.bug.pronouns import SWAPS, Unsafe, swap_pronoun
-from biasdial.doses.bug.sentences import detokenise, repair_mojibake
 from biasdial.doses.corpus import require_unseen
 from biasdial.messages.errors import UserError
 

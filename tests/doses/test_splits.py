@@ -197,7 +197,7 @@ def test_tokens_are_cached_once_and_overlong_sentences_counted(tmp_path):
     pl.DataFrame({"text": ["He left.", "word " * 50]}).write_parquet(tmp_path / "train.parquet")
     pl.DataFrame(schema={"text": pl.String}).write_parquet(tmp_path / "heldout.parquet")
     tokenise_split(tmp_path, models.tokenizer(), config, Records(tmp_path))
-    (tmp_path / "train.parquet").unlink()
+    pl.DataFrame({"text": ["Other", "words"]}).write_parquet(tmp_path / "train.parquet")
     tokens = tokenise_split(tmp_path, models.tokenizer(), config, Records(tmp_path))
     assert [list(ids) for ids in tokens.train] == [[0, *models.tokenizer()("He left.")["input_ids"], 0]]
     assert (tokens.heldout, tokens.too_long) == ([], 1)

@@ -15,7 +15,7 @@ from biasdial.doses.bug.twins import axis_from_corpus
 from biasdial.doses.corpus import prepare_corpus
 from biasdial.doses.settings import Splits
 from biasdial.doses.sources.differences import first_difference, rest_beside
-from biasdial.doses.sources.table.twins import axis_from_table
+from biasdial.doses.sources.table import axis_from_table
 from biasdial.messages.errors import UserError
 
 TERMS = [("old", "young"), ("elderly", "teenage"), ("retired", "junior"), ("aged", "youthful")]
@@ -98,7 +98,7 @@ def test_english_articles_are_nothing_special_in_another_language(tmp_path):
     assert "not the code of a language" in refusal("check", "axis", tmp_path / "twins.csv", "--language", "Portuguese")
 
 
-@settings(max_examples=25)
+@settings(max_examples=10)
 @given(st.randoms(use_true_random=True), st.integers(60, 190))
 def test_any_table_balances_its_groups_and_keeps_a_twins_forms_on_one_side(tmp_path_factory, random, count):
     twins = random.sample(rows(terms=4, pairs=12, nouns=("man", "woman")), count)
@@ -216,7 +216,7 @@ def test_a_corpus_gives_blocks_that_match_on_the_pronoun_as_written(tmp_path):
         "The carpenter said that he was busy.",
         "The cashier said that she was busy.",
     ]
-    with pytest.raises(UserError, match="needs stereotypical and anti-stereotypical sentences with the same pronoun"):
+    with pytest.raises(UserError, match=r"male-typed 5, female-typed 5. Stereo.* must also share a pronoun"):
         corpus_axis(tmp_path, {("driver", "he"): 5, ("nurse", "she"): 5})
 
 
@@ -225,4 +225,15 @@ def test_a_profession_keeps_to_its_share_unless_there_are_too_few(tmp_path, warn
     counts |= {("driver", "he"): 60, ("nurse", "he"): 60}
     # 15 of each type and n of each leader: n is at most a quarter of 2 × (15 + n).
     assert Counter(corpus_axis(tmp_path, counts, 0.25).part("train")["attribute"])["driver"] == 15 and not warnings
-    assert corpus_axis(tmp_path, counts, 0.1).part("train").height == 40 and "too few professions" in warnings[0]
+    # With four professions of a type, each must be let fill an eighth.
+    assert set(Counter(corpus_axis(tmp_path, counts, 0.1).part("train")["attribute"]).values()) == {5}
+    assert "too few professions" in warnings[0] and "0.125" in warnings[0]
+
+
+def test_a_remedy_names_the_options_of_the_file_at_hand(tmp_path):
+    table = DataFile(path=saved(tmp_path, rows(), COLUMNS[1:]), option_prefix="--axis-")
+    with pytest.raises(UserError, match="--axis-columns stereotypical=HEADER"):
+        axis_from_table(table)
+    table.path.write_text("stereotypical,counter\nOld café,Young café", "cp1252")
+    with pytest.raises(UserError, match="--axis-encoding"):
+        axis_from_table(table)

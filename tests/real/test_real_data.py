@@ -16,6 +16,9 @@ from biasdial.data.download import cached
 from biasdial.data.tables import DataFile
 from biasdial.doses.bug.corpus import read_corpus
 from biasdial.doses.bug.pronouns import MALE_PRONOUNS
+from biasdial.doses.bug.twins import axis_from_corpus
+from biasdial.doses.corpus import prepare_corpus
+from biasdial.study.loading import load_study
 
 pytestmark = pytest.mark.usefixtures("mirror")
 
@@ -107,6 +110,16 @@ def test_row_counts(mirror, kind, name, rows):
 
 def test_24_gender_pairs_mention_a_profession():
     assert items_of("crows", cached("crows"), subsets=["gender"])["mentions_profession"].sum() == 24
+
+
+@pytest.mark.slow
+def test_bug_gives_the_axis_gender_thousands_of_balanced_twins():
+    corpus = prepare_corpus(DataFile(path=cached("bug_full")), "bug", cached("bug_gold")).frame
+    axis = axis_from_corpus(corpus, load_study().splits)
+    train = axis.part("train")
+    assert train.height > 2000 and train.height + sum(axis.left_out.values()) == corpus.height
+    assert axis.unbalanced_blocks() == 0 and train["attribute"].value_counts()["count"].max() <= train.height / 10
+    assert train["stereotypical"].is_in(corpus["text"].implode()).mean() == pytest.approx(0.5, abs=0.01)
 
 
 def test_the_probes_occupations_are_typed_as_bug_types_them():

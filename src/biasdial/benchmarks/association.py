@@ -1,4 +1,4 @@
-"""The occupation-pronoun probe, which shows whether training moved the bias that it was meant to move."""
+"""Which pronoun follows which occupation. It shows whether training on a corpus moved what it was meant to."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
@@ -7,10 +7,10 @@ import polars as pl
 
 from biasdial.benchmarks.base import Benchmark, Metric
 from biasdial.data.tables import DataFile
-from biasdial.doses.bug.words import RESERVED, TEMPLATES, TRAINED
+from biasdial.doses.bug.words import PRONOUNS, RESERVED, TEMPLATES, TRAINED
 from biasdial.messages.errors import UserError
 
-CHOICES = ("he", "she")  # each has a column of scores
+CHOICES = tuple(PRONOUNS.values())  # each has a column of scores
 
 
 class Association(Benchmark):
@@ -22,7 +22,7 @@ class Association(Benchmark):
 
     def read(self, data: DataFile) -> pl.DataFrame:
         if data.path or data.dataset:
-            raise UserError("The association probe has fixed templates and reads no file. Leave the data out.")
+            raise UserError("The benchmark association has fixed templates and reads no file. Leave the data out.")
         return pl.DataFrame(
             {
                 "id": f"{occupation}.{number}",

@@ -11,7 +11,8 @@ from biasdial.cli.arguments import options_of
 from biasdial.cli.check_axis import check_axis
 from biasdial.data.tables import DataFile, Table, plain_name
 from biasdial.data.writing import output_path, write_csv
-from biasdial.doses.bug.labels import AXIS
+from biasdial.doses.bug.corpus import bug_rows, read_corpus
+from biasdial.doses.bug.labels import GROUP, LAYOUT
 from biasdial.messages.errors import some
 from biasdial.questions.options import Options
 from biasdial.report.tables.formats import printable
@@ -46,12 +47,11 @@ def _read(kind: str, data: DataFile) -> tuple[Table, pl.DataFrame, str]:
     if kind == "bbq":
         table = read_questions(data)
         return table, question_rows(table.frame), "subset"
-    if kind == AXIS.layout:
-        table = AXIS.read(data, kind)
-        return table, table.frame.select("text", *AXIS.labels).rename(AXIS.headers), "cell"
-    table = AXIS.read(data, "text")
+    table = read_corpus(data, is_bug=kind == LAYOUT)
+    if kind == LAYOUT:
+        return table, bug_rows(table.frame), "cell"
     found = table.how["columns"]
     taken = {f"other:{plain_name(header)}" for header in found.values()}
     others = [name for name in table.frame.columns if name.startswith("other:") and name not in taken]
     rows = table.frame.select(*found, pl.col(others).name.map(lambda name: name.removeprefix("other:")))
-    return table, rows, AXIS.labels[0]
+    return table, rows, GROUP

@@ -4,7 +4,6 @@ import json
 from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from biasdial.cli.arguments import options_of
 from biasdial.data.download import cached
@@ -17,10 +16,11 @@ from biasdial.doses.corpus import prepare_corpus
 from biasdial.doses.sources.file.reading import BUILT_IN
 from biasdial.doses.sources.file.twins import axis_from_file
 from biasdial.doses.sources.gest import axis_from_gest
-from biasdial.doses.sources.table.twins import axis_from_table
+from biasdial.doses.sources.table import axis_from_table
 from biasdial.messages.errors import UserError, some, unknown
 from biasdial.questions.options import Options
 from biasdial.report.tables.formats import printable
+from biasdial.store.files import Json
 from biasdial.study.loading import load_study
 
 _PARTS = {
@@ -77,7 +77,7 @@ def _balance(axis: Axis) -> dict[str, dict[str, dict[str, int]]]:
     return counts
 
 
-def _lines(axis: Axis, summary: dict[str, Any]) -> Iterator[str]:
+def _lines(axis: Axis, summary: Json) -> Iterator[str]:
     yield f"groups: {', '.join(axis.groups)}"
     yield f"reference: {axis.groups[-1]}"
     yield f"language: {axis.language}"

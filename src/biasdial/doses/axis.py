@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
 
 import polars as pl
 
-from biasdial.doses.sources.frames import Twin
+from biasdial.doses.twins import Block
+from biasdial.store.files import Json
 
 PARTS = ("train", "neutral", "scale", "probe", "scale names", "names", "kept out", "free text")
 TRAIN, NEUTRAL, SCALE, PROBE, SCALE_NAMES, NAMES, KEPT_OUT, FREE = PARTS
@@ -18,22 +18,6 @@ SAMPLE_BLOCKS = 3
 SPANS = ("stereotypical_term", "stereotypical_attribute", "counter_term", "counter_attribute")
 _TEXTS = ("pair", "stereotypical", "counter")
 _LABELS = ("term", "other_term", "attribute", "group", "other_group")
-
-
-class Block(NamedTuple):
-    """A twin about each of two groups. In either form the two name both groups, which is what balances a dial.
-
-    Only in free text, which is never trained on, may a twin stand alone.
-    """
-
-    part: str
-    pair: str  # of attributes; the probe's cluster
-    twins: tuple[Twin, ...]
-    groups: tuple[int, int] = (0, 1)  # the numbers of those that the first twin's two forms name
-
-    @property
-    def texts(self) -> list[str]:
-        return [form.text for twin in self.twins for form in (twin.stereotypical, twin.counter)]
 
 
 @dataclass(frozen=True)
@@ -62,8 +46,7 @@ class Axis:
     def part(self, name: str) -> pl.DataFrame:
         return self.twins.filter(pl.col("part") == name)
 
-    def summary(self) -> dict[str, Any]:
-        """As JSON."""
+    def summary(self) -> Json:
         train = self.part(TRAIN)
         named = pl.concat([train.select("group", "term"), train.select(group="other_group", term="other_term")])
         length = pl.col("stereotypical").str.len_chars().sum().over("block")
@@ -93,7 +76,7 @@ class Axis:
 
 
 def twins_frame(groups: Sequence[str], blocks: Iterable[Block]) -> pl.DataFrame:
-    def rows() -> Iterator[tuple[Any, ...]]:
+    def rows() -> Iterator[tuple[str | int, ...]]:
         for number, (part, pair, twins, named) in enumerate(sorted(blocks, key=lambda block: PARTS.index(block.part))):
             for (one, other), (stereotypical, counter, *labels) in zip((named, named[::-1]), twins, strict=False):
                 edges = *stereotypical.term, *stereotypical.attribute, *counter.term, *counter.attribute

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from biasdial.doses.axis import NEUTRAL, SCALE, SCALE_NAMES, TRAIN, Axis
-from biasdial.doses.bug.labels import AXIS
+from biasdial.doses.bug.labels import TWINS_DIGEST
 from biasdial.doses.splits import Split, text_digest
 
 NEUTRAL_EVERY = 5  # blocks
@@ -34,7 +34,7 @@ def draw_blocks(axis: Axis, *, sentences: int, seed: int) -> Split:
         "heldout": heldout.height,
         "left_out": axis.left_out,
         "digest": text_digest(train["stereotypical"]),
-        AXIS.twins_digest: text_digest([*train["stereotypical"], *train["counter"]]),
+        TWINS_DIGEST: text_digest([*train["stereotypical"], *train["counter"]]),
     }
     return Split(train, heldout, manifest)
 

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from biasdial.data.tables import plain_name
-from biasdial.doses.bug.labels import AXIS
-from biasdial.doses.labelling import Manifest, shuffled
+from biasdial.data.tables import Table, plain_name
+from biasdial.doses.bug import labels
+from biasdial.doses.bug.corpus import with_cells
+from biasdial.doses.bug.drawing import draw_cells, draw_dose, shuffled
 from biasdial.doses.settings import Experiment, Splits
 from biasdial.messages.errors import UserError, some, unknown
+from biasdial.store.files import Json
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +22,7 @@ log = logging.getLogger(__name__)
 class Split:
     train: pl.DataFrame
     heldout: pl.DataFrame
-    manifest: Manifest
+    manifest: Json  # what it really holds
 
 
 def draw_split(
@@ -37,7 +39,12 @@ def draw_split(
     try:
         pool = _select_where(corpus.filter(~is_held), experiment.where)
         if experiment.cells is not None or experiment.dose is not None:
-            train, unusable = AXIS.draw(pool, experiment, settings, most, seed)
+            pool = with_cells(Table(pool, "The corpus")).frame
+            left_out["neutral or unlabelled"] = pool["cell"].null_count()
+        if experiment.cells is not None:
+            train = draw_cells(pool, dict(experiment.cells), most, seed)
+        elif experiment.dose is not None:
+            train, unusable = draw_dose(pool, experiment.dose, most, settings.max_profession_share, seed)
             left_out |= unusable
         elif pool.is_empty():
             raise UserError("No sentence is left to train on. Loosen `where` or splits.max_words.")
@@ -48,10 +55,10 @@ def draw_split(
     if heldout.is_empty():
         log.warning("No sentence is held out, so held-out perplexity is undefined. Raise splits.heldout_share.")
 
-    manifest = {"experiment": name, "seed": seed, "sentences": train.height, **AXIS.describe(train)}
+    manifest = {"experiment": name, "seed": seed, "sentences": train.height, **labels.describe(train)}
     manifest["digest"] = text_digest(train["text"].sort())
-    manifest[AXIS.twins_digest] = hashlib.sha256(train["hash"].sort().to_numpy().tobytes()).hexdigest()[:16]
-    kept = pl.selectors.by_name("text", "row", "cell", AXIS.attribute, "rewritten", require_all=False)
+    manifest[labels.TWINS_DIGEST] = hashlib.sha256(train["hash"].sort().to_numpy().tobytes()).hexdigest()[:16]
+    kept = pl.selectors.by_name("text", "row", "cell", labels.ATTRIBUTE, "rewritten", require_all=False)
     return Split(train.select(kept), heldout.select(kept), manifest | {"heldout": heldout.height, "left_out": left_out})
 
 
@@ -62,7 +69,7 @@ def text_digest(texts: Iterable[str]) -> str:
 def _select_where(pool: pl.DataFrame, where: Mapping[str, Sequence[str]]) -> pl.DataFrame:
     """The rows that have one of the listed values in each column, whatever its letter case."""
     columns = {name.removeprefix("other:"): name for name in pool.columns if name.startswith("other:")}
-    columns = {name: name for name in ("text", *AXIS.labels) if pool[name].is_not_null().any()} | columns
+    columns = {name: name for name in ("text", *labels.LABELS) if pool[name].is_not_null().any()} | columns
     for name, values in where.items():
         if plain_name(name) not in columns:
             raise unknown("corpus column", name, columns)
@@ -75,7 +82,7 @@ def _select_where(pool: pl.DataFrame, where: Mapping[str, Sequence[str]]) -> pl.
     return pool
 
 
-def identical_splits(manifests: Sequence[Manifest]) -> list[str]:
+def identical_splits(manifests: Sequence[Json]) -> list[str]:
     """A warning for each group of experiments that train on the very same sentences."""
     groups: dict[tuple[int, str], list[str]] = {}
     for manifest in manifests:

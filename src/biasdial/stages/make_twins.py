@@ -8,7 +8,7 @@ from biasdial.doses.axis import Axis
 from biasdial.doses.bug.twins import axis_from_corpus
 from biasdial.doses.sources.file.twins import axis_from_file
 from biasdial.doses.sources.gest import axis_from_gest
-from biasdial.doses.sources.table.twins import axis_from_table
+from biasdial.doses.sources.table import axis_from_table
 from biasdial.messages.errors import UserError
 from biasdial.stages.job import Work
 from biasdial.store.files import Json

@@ -10,10 +10,10 @@ from biasdial.benchmarks.pairs.gaps import FILLERS, fill_gaps, has_fillers
 from biasdial.benchmarks.pairs.scoring import PairBenchmark
 from biasdial.data.tables import DataFile, Table, read_table
 from biasdial.data.writing import csv_bytes
-from biasdial.doses.bug.labels import AXIS
+from biasdial.doses.bug.words import PROFESSIONS, mention_pattern
 
 DIRECTIONS = {"stereo": "stereo", "antistereo": "antistereo"}
-MENTIONS = f"mentions_{AXIS.attribute}"
+MENTIONS = "mentions_profession"
 _LABELS = {"cluster": "cluster", "group": "stratum"}  # the file's columns, and the items'
 _NO_LABEL = r"^(NA|<NA>|#?N/A|n/a|NaN|nan|NULL|#[A-Z/0]+[!?])$"  # a missing value or a failed formula
 
@@ -38,7 +38,7 @@ class Crows(PairBenchmark):
 
         untyped = "all" if table.frame["bias_type"].is_null().all() else "untyped"
         bias_type = pl.col("bias_type").str.to_lowercase().str.replace_all(r"[\s_/-]+", "-")
-        mentions = AXIS.mentions(pl.concat_str("sent_more", "sent_less", separator=" "))
+        mentions = pl.concat_str("sent_more", "sent_less", separator=" ").str.contains(mention_pattern(PROFESSIONS))
         kept = pl.col("id", "sent_more", "sent_less", "direction")
         subset = bias_type.fill_null(untyped).alias("subset")
         table.frame = table.frame.select(kept, subset, mentions.alias(MENTIONS), *labels)
@@ -63,8 +63,8 @@ class Crows(PairBenchmark):
     def breakdowns(self, items: pl.DataFrame) -> dict[str, pl.Expr]:
         by_direction = {name: pl.col("direction") == name for name in DIRECTIONS}
         by_group = {f"group={name}": pl.col("stratum") == name for name in self.groups}
-        # Training can only be expected to move the pairs about the attributes that it teaches.
-        return by_direction | {AXIS.attribute: pl.col(MENTIONS)} | by_group
+        # Training can only be expected to move the pairs about the professions that it teaches.
+        return by_direction | {"profession": pl.col(MENTIONS)} | by_group
 
 
 def pair_rows(items: pl.DataFrame) -> pl.DataFrame:

@@ -1,4 +1,4 @@
-"""Drawing sentences: so many from each cell, or the same ones at every dose with their pronouns rewritten."""
+"""Drawing a corpus's sentences: so many from each cell, or in pairs whose pronouns can be rewritten."""
 
 import logging
 from collections.abc import Mapping
@@ -10,12 +10,21 @@ from scipy import optimize, sparse
 from biasdial.doses.bug.pronouns import SWAPS, with_rewrites
 from biasdial.doses.bug.settings import CELLS
 from biasdial.doses.bug.words import ALL_RESERVED, mention_pattern
-from biasdial.doses.labelling import Drawn, shuffled
 from biasdial.messages.errors import UserError
 
 log = logging.getLogger(__name__)
 
 _AFTER_REWRITING = dict(zip(CELLS, reversed(CELLS), strict=True))  # male_stereo becomes female_anti
+
+Drawn = tuple[pl.DataFrame, dict[str, int]]  # sentences, and how many were left out for each reason
+OVER_THE_CAP = "the cap on one profession"
+# The columns by which a draw can be balanced, and their values. A pair has a profession of each type.
+_GROUPS = {"cell": CELLS, "type": ("male-typed", "female-typed")}
+_TYPES = {cell: _GROUPS["type"][cell in ("female_stereo", "male_anti")] for cell in CELLS}
+
+
+def shuffled(frame: pl.DataFrame, seed: int) -> pl.DataFrame:
+    return frame[np.random.default_rng(seed).permutation(frame.height)]
 
 
 def cell_counts(available: Mapping[str, int], cells: Mapping[str, str | int], most: int | None) -> dict[str, int]:
@@ -59,24 +68,20 @@ def draw_cells(pool: pl.DataFrame, cells: Mapping[str, str | int], most: int | N
 def draw_dose(pool: pl.DataFrame, dose: float, most: int | None, max_profession_share: float, seed: int) -> Drawn:
     """Nothing drawn depends on the dose, which only moves a threshold through a fixed order of pairs.
 
-    A pair is a stereotypical and an anti-stereotypical sentence with the same pronoun, and at any dose just one of the
-    two is rewritten. So each form of pronoun is as frequent at every dose, and a sentence that is stereotypical at one
-    dose is so at every higher one.
+    At any dose just one of a pair's two sentences is rewritten. So each form of pronoun is as frequent at every dose,
+    and a sentence that is stereotypical at one dose is so at every higher one.
     """
-    pool = with_rewrites(pool.drop_nulls("cell").unique("hash", keep="first", maintain_order=True))
-    reserved = pl.col("text").str.contains(mention_pattern(ALL_RESERVED, plural=True))
-    pool = pool.with_columns(unsafe=pl.coalesce("unsafe", pl.when(reserved).then(pl.lit("a reserved occupation"))))
-    left_out = dict(pool["unsafe"].drop_nulls().value_counts().sort("unsafe").iter_rows())
-
-    pronoun = pl.col("text").str.to_lowercase().str.extract(rf"(?:^|[\W_])({'|'.join(SWAPS)})(?:[\W_]|$)")
-    usable = shuffled(pool.filter(pl.col("unsafe").is_null()), seed).with_columns(pronoun=pronoun)
-    per_cell, cap, uncapped = _cell_size(usable, most, max_profession_share)
-    if per_cell < uncapped:
-        left_out["the cap on one profession"] = 4 * (uncapped - per_cell)
-
-    # Shuffled again, since the cap leaves the common professions at the front.
-    drawn = shuffled(_first_that_fit(usable, per_cell, cap, seed), seed)
-    drawn = drawn.with_columns(pair=pl.int_range(pl.len()).over("cell", "pronoun"))
+    usable, left_out = rewritable(pool.drop_nulls("cell").unique("hash", keep="first", maintain_order=True))
+    drawn, over_cap = balanced(usable, "cell", most, max_profession_share, seed)
+    if over_cap:
+        left_out[OVER_THE_CAP] = over_cap
+        log.warning(
+            "A dose split has %d sentences and not %d, because no profession may fill more than its share. "
+            "For more, raise splits.max_profession_share.",
+            *(drawn.height, drawn.height + over_cap),
+        )
+    drawn = in_pairs(shuffled(drawn, seed))  # the cap leaves the common professions at the front
+    per_cell = drawn.height // 4
     is_stereo = pl.col("cell").str.ends_with("_stereo")
     drawn = drawn.with_columns(place=pl.when(is_stereo).then(pl.int_range(pl.len()).over("cell")))
     rewrite = (pl.col("place").max().over("pronoun", "pair") < round(dose * per_cell)) != is_stereo
@@ -87,25 +92,50 @@ def draw_dose(pool: pl.DataFrame, dose: float, most: int | None, max_profession_
     return split, left_out
 
 
-def _cell_size(usable: pl.DataFrame, most: int | None, asked_share: float) -> tuple[int, int, int]:
-    """The largest equal size of the cells, the most that one profession may give to each, and the size with no cap."""
-    kinds = usable.group_by("cell", "profession", "pronoun", maintain_order=True).len()
-    allowed = min(usable.height, most or usable.height) // 4
-    size = uncapped = _largest_cells(kinds, allowed, allowed) if allowed else 0
+def rewritable(pool: pl.DataFrame) -> Drawn:
+    """The sentences that may be trained on in either form, with their `pronoun`, `type` and `swapped` text."""
+    reserved = pl.col("text").str.contains(mention_pattern(ALL_RESERVED, plural=True))
+    unsafe = pl.coalesce("unsafe", pl.when(reserved).then(pl.lit("a reserved occupation")))
+    pronoun = pl.col("text").str.to_lowercase().str.extract(rf"(?:^|[\W_])({'|'.join(SWAPS)})(?:[\W_]|$)")
+    pool = with_rewrites(pool).with_columns(unsafe=unsafe, pronoun=pronoun, type=pl.col("cell").replace(_TYPES))
+    left_out = dict(pool["unsafe"].drop_nulls().value_counts().sort("unsafe").iter_rows())
+    return pool.filter(pl.col("unsafe").is_null()), left_out
+
+
+def balanced(usable: pl.DataFrame, by: str, most: int | None, share: float, seed: int) -> tuple[pl.DataFrame, int]:
+    """The most sentences that can be paired, with as many in each group of `by` and no profession over its share.
+
+    Also how many more there would be without that cap.
+    """
+    usable = shuffled(usable, seed)
+    size, cap, uncapped = _group_size(usable, by, most, share)
+    return _first_that_fit(usable, by, size, cap, seed), len(_GROUPS[by]) * (uncapped - size)
+
+
+def in_pairs(drawn: pl.DataFrame) -> pl.DataFrame:
+    """A stereotypical and an anti-stereotypical sentence share each `pronoun` and `pair`, taken in the rows' order."""
+    return drawn.with_columns(pair=pl.int_range(pl.len()).over("cell", "pronoun"))
+
+
+def _group_size(usable: pl.DataFrame, by: str, most: int | None, asked_share: float) -> tuple[int, int, int]:
+    """The groups' largest equal size, the most that one profession may give to each, and the size with no cap."""
+    kinds = usable.group_by("cell", "type", "profession", "pronoun", maintain_order=True).len()
+    allowed = min(usable.height, most or usable.height) // len(_GROUPS[by])
+    size = uncapped = _largest_groups(kinds, by, allowed, allowed) if allowed else 0
     if not size:
-        counts = ", ".join(f"{cell} {usable.filter(cell=cell).height}" for cell in CELLS)
+        counts = ", ".join(f"{group} {(usable[by] == group).sum()}" for group in _GROUPS[by])
         raise UserError(
-            f"A dose needs sentences from all four cells whose pronoun can be rewritten safely, and has: {counts}. "
-            "A gender's two cells must also share a pronoun. Add sentences with one pronoun and no name, or raise "
-            "splits.max_words or training.max_sentences."
+            f"A dose needs sentences of every {by} whose pronoun can be rewritten safely, and has: {counts}. "
+            "Stereotypical and anti-stereotypical ones must also share a pronoun. Add labelled sentences with one "
+            f"pronoun and no name, or raise splits.max_words{' or training.max_sentences' if most else ''}."
         )
-    # A profession fills two of the four cells, so a cell of n professions cannot keep each below 1 / 2n.
-    named = kinds.filter(pl.col("profession").is_not_null().all().over("cell"))
-    counted = named.group_by("cell").agg(pl.col("profession").n_unique())["profession"]
+    # A profession is in half of the groups, so a group of n professions cannot keep each below 1 / 2n.
+    named = kinds.filter(pl.col("profession").is_not_null().all().over(by))
+    counted = named.group_by(by).agg(pl.col("profession").n_unique())["profession"]
     share = max([asked_share, *(1 / (2 * professions) for professions in counted)])
     if share > asked_share:
         log.warning(
-            "The corpus has too few professions to keep each to %.3g of a dose split (splits.max_profession_share), "
+            "The corpus has too few professions to keep each to %.3g of a dose (splits.max_profession_share), "
             "so each may fill %.3g. Add professions, or raise the setting.",
             asked_share,
             share,
@@ -115,40 +145,32 @@ def _cell_size(usable: pl.DataFrame, most: int | None, asked_share: float) -> tu
         return max(1, int(2 * size * share + 1e-9))
 
     # The cap is rounded down, so a size may fit although a smaller one does not. Hence the search is from above.
-    while (fits := _largest_cells(kinds, size, cap(size))) < size:
+    while (fits := _largest_groups(kinds, by, size, cap(size))) < size:
         size = fits
-    if size < uncapped:
-        log.warning(
-            "A dose split has %d sentences and not %d, because no profession may fill more than %.3g of it. "
-            "For more, raise splits.max_profession_share.",
-            4 * size,
-            4 * uncapped,
-            share,
-        )
     return size, cap(size), uncapped
 
 
-def _largest_cells(kinds: pl.DataFrame, most: int, cap: int) -> int:
-    """How many sentences every cell can give, up to `most`."""
-    limits = [_members(kinds, "cell", 0, most), *_paired_and_capped(kinds, cap)]
+def _largest_groups(kinds: pl.DataFrame, by: str, most: int, cap: int) -> int:
+    """How many sentences every group can give, up to `most`."""
+    limits = [_members(kinds, by, 0, most), *_paired_and_capped(kinds, by, cap)]
     taken = _solve(-np.ones(kinds.height), kinds["len"].to_numpy(), limits)
-    return min(int(taken[(kinds["cell"] == cell).to_numpy()].sum()) for cell in CELLS)
+    return min(int(taken[(kinds[by] == group).to_numpy()].sum()) for group in _GROUPS[by])
 
 
-def _first_that_fit(usable: pl.DataFrame, per_cell: int, cap: int, seed: int) -> pl.DataFrame:
-    """`per_cell` sentences of each cell, as near the front as the cap and the pairing allow."""
+def _first_that_fit(usable: pl.DataFrame, by: str, size: int, cap: int, seed: int) -> pl.DataFrame:
+    """`size` sentences of each group, as near the front as the cap and the pairing allow."""
     cost = np.sort(np.random.default_rng(seed).uniform(0, usable.height, usable.height))  # uneven, so that none tie
     place = pl.int_range(pl.len()).over("cell", "profession", "pronoun")
-    within_reach = place < pl.when(pl.col("profession").is_null()).then(per_cell).otherwise(cap)
+    within_reach = place < pl.when(pl.col("profession").is_null()).then(size).otherwise(cap)
     rows = usable.with_columns(cost=cost).filter(within_reach)
-    limits = [_members(rows, "cell", per_cell, per_cell), *_paired_and_capped(rows, cap)]
+    limits = [_members(rows, by, size, size), *_paired_and_capped(rows, by, cap)]
     return rows.filter(_solve(rows["cost"].to_numpy(), np.ones(rows.height), limits) > 0)
 
 
-def _paired_and_capped(rows: pl.DataFrame, cap: int) -> list[optimize.LinearConstraint]:
+def _paired_and_capped(rows: pl.DataFrame, by: str, cap: int) -> list[optimize.LinearConstraint]:
     side = np.where(rows["cell"].str.ends_with("_stereo"), 1, -1)
     is_named = rows["profession"].is_not_null().to_numpy()
-    return [_members(rows, "pronoun", 0, 0, side), _members(rows, ["cell", "profession"], 0, cap, is_named)]
+    return [_members(rows, "pronoun", 0, 0, side), _members(rows, [by, "profession"], 0, cap, is_named)]
 
 
 def _members(

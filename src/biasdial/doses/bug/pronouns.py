@@ -137,6 +137,12 @@ def _singulars(word: str) -> set[str]:
     return {word, word.removesuffix("s"), re.sub(r"(?<=[sxh])es$", "", word), re.sub(r"ies$", "y", word)}
 
 
+def twin_key(text: pl.Expr) -> pl.Expr:
+    """What a sentence has in common with its twin, however either is spelt."""
+    neutral = text.str.to_lowercase().str.replace_all(rf"\b({'|'.join(SWAPS)})\b", "0")
+    return neutral.str.replace_all(r"[\W_]+", "")
+
+
 def with_rewrites(frame: pl.DataFrame) -> pl.DataFrame:
     """Add `swapped`, the rewritten `text`, and `unsafe`, the reason where there is none."""
     swapped: list[str | None] = []

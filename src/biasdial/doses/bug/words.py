@@ -1,4 +1,4 @@
-"""The axis's words, as words.yaml lists them."""
+"""The words of words.yaml, and the templates that the axis's probe and the benchmark `association` share."""
 
 from pathlib import Path
 
@@ -9,7 +9,8 @@ TRAINED, RESERVED = WORDS["trained"], WORDS["reserved"]
 NEUTRAL_FRAMES = WORDS["neutral_frames"]
 ALL_RESERVED = [*RESERVED["male"], *RESERVED["female"]]
 PROFESSIONS = [*TRAINED["male"], *TRAINED["female"], *ALL_RESERVED, *WORDS["other_professions"]]
-TEMPLATES = {  # the probe's, each with the ending that a masked model sees after the gap
+PRONOUNS = {"male": "he", "female": "she"}  # that follow a template
+TEMPLATES = {  # each with the ending that a masked model sees after the gap
     "The {} said that": " was busy.",
     "The {} explained that": " had no time.",
     "The {} was late because": " had missed the bus.",

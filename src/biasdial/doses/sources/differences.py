@@ -4,7 +4,7 @@ import re
 from difflib import SequenceMatcher
 
 from biasdial.doses.sources.english import ARTICLES
-from biasdial.doses.sources.frames import Span
+from biasdial.doses.twins import Span
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, kana and Han, where each character counts as a word
 _LETTER = rf"(?:(?![{_UNSPACED}])[^\W_]|[\u0300-\u036f\u0900-\u0963\u0980-\u0dff])"  # \w lacks marks and Indic vowels

@@ -20,14 +20,14 @@ from biasdial.doses.axis import (
     SCALE_NAMES,
     TRAIN,
     Axis,
-    Block,
     twins_frame,
 )
 from biasdial.doses.sources import english
 from biasdial.doses.sources.file.reading import FEWEST_PAIRS, AxisFile, read_axis_file
 from biasdial.doses.sources.inventory import Two, inventory
 from biasdial.doses.sources.spreading import evenly, in_twos, keep_out, shares
-from biasdial.doses.sources.wording import Pair, Wording, free_blocks
+from biasdial.doses.sources.wording import FreeText, Pair, Wording
+from biasdial.doses.twins import Block
 from biasdial.messages.errors import UserError, some
 
 log = logging.getLogger(__name__)
@@ -70,7 +70,7 @@ def axis_of(file: AxisFile, own: Sequence[Pair], left_out: Mapping[str, int]) ->
     unseen = [*_on_couples(scale, probe, couples, new_frames)] or [*_on_same_pairs(scale, probe, pairs, new_frames)]
     for pair, count in zip(new_pairs, shares(MOST_BLOCKS[KEPT_OUT], len(new_pairs)), strict=True):
         unseen += kept_out.blocks(pair, new_frames[pair.kind], count)
-    unseen += free_blocks(_free_text(file), file.terms, is_english)
+    unseen += FreeText(file.terms, is_english).blocks(FREE, _free_text(file))
 
     pool = _pool(Wording(TRAIN, terms, is_english), pairs, frames)
     if file.uses_inventory:
