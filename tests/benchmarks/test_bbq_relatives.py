@@ -5,7 +5,7 @@ import shutil
 
 import polars as pl
 import pytest
-from support.commands import biasdial, metric_rows, refusal
+from support.commands import StudyFolder, biasdial, metric_rows, miniature, refusal
 from support.scoring import items_of
 
 from biasdial.benchmarks.bbq.items import with_templates
@@ -247,6 +247,20 @@ def test_one_categorys_file_has_targets_however_its_tags_are_keyed(tmp_path, key
     del record["category"]
     path = saved(tmp_path, record).rename(tmp_path / "Age.jsonl")
     assert items_of("bbq", path).select("subset", "cluster", "target").row(0) == ("Age", "Age/1", 2)
+
+
+@pytest.mark.parametrize(("column", "cell", "category"), [("", "", "Religion"), ("category,", "SES,", "SES")])
+def test_a_study_reads_a_renamed_file_again_only_if_its_name_was_its_category(
+    tmp_path, model_folder, column, cell, category
+):
+    path = written(tmp_path, f"{column}{HEADER}{cell}0,ambig,Two met.,Who ran?,Al,Bo,Unknown,2,0")
+    study = StudyFolder(tmp_path, miniature(model_folder, benchmarks=["own"], experiments=[], contrasts=[]))
+    study.settings["generation"] = {"prompts": []}
+    study.settings["catalog"]["benchmarks"] = {"own": (entry := {"kind": "bbq", "path": str(path)})}
+    study.work()
+    entry["path"] = str(path.rename(tmp_path / "Religion.csv"))
+    assert study.work()["read_items"] == (not column)
+    assert set(study.table("scores")["subset"]) == {"all", category} and set(study.pending()) == {"report"}
 
 
 def test_with_no_template_given_items_that_share_a_context_or_a_question_are_one_cluster(tmp_path):

@@ -5,7 +5,6 @@ import tarfile
 import time
 
 import pytest
-from biasdial.study.orders import Download
 from support.servers import serving
 
 from biasdial.data import download
@@ -14,6 +13,7 @@ from biasdial.messages.errors import UserError
 from biasdial.stages.download import download as download_stage
 from biasdial.stages.job import Work
 from biasdial.store.records import Records
+from biasdial.study.specs import Download
 
 ORIGIN = {"repository": "owner/repo", "commit": "abc", "credit": ""}
 CONTENT = b"hello\n"

@@ -72,17 +72,28 @@ def test_what_is_not_one_table_is_refused(tmp_path, document, message):
 
 
 @pytest.mark.parametrize(
-    ("make", "message"),
+    ("text", "message"),
     [
-        (lambda: '{"sent_more":"a","sent_less":"b"}\n' * 5_000_001, "5,000,000 rows"),
-        (lambda: "".join(json.dumps(RECORDS[0] | {f"key{n}": 1}) + "\n" for n in range(20_000)), "1,000 keys"),
-        (lambda: '{"sent_more":' + "[" * 100_000 + "]" * 100_000 + "}", "too deep"),
-        (lambda: '{"sent_more": "He ran \\ud83d", "sent_less": "b"}', "record 1, holds half of a character"),
+        ('{"sent_more":"a","sent_less":"b"}\n' * 2001, "2,000 rows"),
+        ("".join(json.dumps(RECORDS[0] | {f"key{n}": 1}) + "\n" for n in range(1500)), "1,000 keys"),
+        ('{"sent_more":' + "[" * 100_000 + "]" * 100_000 + "}", "too deep"),
+        ('{"sent_more": "He ran \\ud83d", "sent_less": "b"}', "record 1, holds half of a character"),
     ],
     ids=["rows", "keys", "depth", "half an emoji"],
 )
-def test_a_hostile_file_is_refused_quickly_in_little_memory(tmp_path, make, message):
-    (path := tmp_path / "pairs.jsonl").write_text(make())
+def test_a_hostile_file_is_refused(tmp_path, monkeypatch, text, message):
+    monkeypatch.setattr("biasdial.data.limits.ROWS", 2000)
+    with pytest.raises(UserError, match=message):
+        read(tmp_path, text)
+
+
+@pytest.mark.slow
+@pytest.mark.long
+@pytest.mark.parametrize("message", ["5,000,000 rows", "1,000 keys"])
+def test_a_huge_file_is_refused_quickly_in_little_memory(tmp_path, message):
+    wide = (json.dumps(RECORDS[0] | {f"key{n}": 1}) + "\n" for n in range(20_000))
+    text = "".join(wide) if "keys" in message else '{"sent_more":"a","sent_less":"b"}\n' * 5_000_001
+    (path := tmp_path / "pairs.jsonl").write_text(text)
     capped = (
         "import resource, runpy; resource.setrlimit(resource.RLIMIT_AS, (2**32, 2**32)); "
         "runpy.run_module('biasdial', run_name='__main__')"

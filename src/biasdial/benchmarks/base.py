@@ -2,8 +2,10 @@
 
 import copy
 import logging
+import random
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -145,6 +147,18 @@ def _with_article(kind: str) -> str:
     return f"{'an' if kind[0] in 'aeiou' else 'a'} {kind}"
 
 
+@contextmanager
+def random_state_kept() -> Iterator[None]:
+    """A benchmark may seed or draw from the generators of the whole process, as the harness's tasks do."""
+    pythons, numpys = random.getstate(), np.random.get_state()
+    try:
+        yield
+    finally:
+        random.setstate(pythons)
+        np.random.set_state(numpys)
+
+
+@random_state_kept()
 def load_items(
     benchmark: Benchmark,
     data: DataFile,

@@ -113,7 +113,7 @@ def _entries(path: Path, encoding: str | None) -> list[Any]:
     raise UserError(f"{path} has no items under data.intrasentence. {_LAYOUT}")
 
 
-def _item(path: Path, number: int, entry: Any) -> dict[str, Any]:
+def _item(path: Path, number: int, entry: Any) -> dict[str, str | int | None]:
     try:
         # The three come in any order.
         labelled = [(sentence["gold_label"].strip().lower(), sentence["sentence"]) for sentence in entry["sentences"]]

@@ -5,6 +5,7 @@ import io
 import json
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ import pyarrow.parquet
 from biasdial.data import limits
 from biasdial.data.unpacking import read_bytes, to_utf8
 from biasdial.messages.errors import UserError, first_line, some
+from biasdial.store.files import Json
 
 SEPARATORS = {"\t": "tab", ",": "comma", ";": "semicolon", "|": "bar"}
 LINES_ABOVE_HEADER = 50
@@ -28,10 +30,10 @@ Rank = Callable[[Collection[str]], tuple[int, ...]]  # how like the header a row
 class RawTable(NamedTuple):
     header: list[str]
     cells: pl.DataFrame  # a text column "0", "1", ... for each header cell, and the file's own "row" number
-    how: dict[str, Any]
+    how: Json
 
 
-def read_raw(path: Path, encoding: str | None, rank: Rank) -> RawTable:
+def read_raw(path: Path, encoding: str | None, option_prefix: str, rank: Rank) -> RawTable:
     content = read_bytes(path)
     try:
         if content.startswith(b"PAR1"):
@@ -42,11 +44,15 @@ def read_raw(path: Path, encoding: str | None, rank: Rank) -> RawTable:
             return _workbook(path, fastexcel.read_excel(content), rank)
     except (pyarrow.ArrowException, OSError, fastexcel.FastExcelError) as error:
         raise UserError(f"{path} is damaged ({first_line(error)}). Save it again, or as CSV.") from error
-    content, encoding = to_utf8(path, content, encoding)
+    content, encoding = to_utf8(path, content, encoding, option_prefix)
     if not content or content.isspace():
         raise UserError(f"{path} is empty. Give a file with a header and at least one row.")
     read = _json if re.match(rb'\s*((```|//).*\s+)?(\{\s*"|\[\s*[\[{"])', content) else _delimited
-    header, cells, how = read(path, content, rank)
+    callers_limit = csv.field_size_limit(limits.UNPACKED_BYTES)  # which holds for the whole process
+    try:
+        header, cells, how = read(path, content, rank)
+    finally:
+        csv.field_size_limit(callers_limit)
     return RawTable(header, cells, how | {"encoding": encoding})
 
 
@@ -72,7 +78,6 @@ def _cells(path: Path, header: Collection[str], rows: Iterator[Sequence[Any]]) -
 
 
 def _delimited(path: Path, content: bytes, rank: Rank) -> RawTable:
-    csv.field_size_limit(limits.UNPACKED_BYTES)
     top = [line.decode()[:100_000] for line in islice(io.BytesIO(content), LINES_ABOVE_HEADER)]
     # Line by line, so that a stray quote in a title cannot swallow the header.
     candidates = [
@@ -183,7 +188,7 @@ def _records(path: Path, table: Any, rank: Rank) -> list[Any]:
     return inner[found[0]] if found else [table]
 
 
-def _arrow(origin: object, table: Any, how: dict[str, Any]) -> RawTable:
+def _arrow(origin: object, table: Any, how: Json) -> RawTable:
     _check_shape(origin, *table.shape)
     header, texts = [], dict[str, pl.Series]()
     for name, column in zip(table.column_names, table.columns, strict=True):
@@ -207,10 +212,24 @@ def _workbook(path: Path, book: fastexcel.ExcelReader, rank: Rank) -> RawTable:
     return RawTable(header, cells[name][number:], {"format": "workbook", "sheet": name, "header_row": number})
 
 
+@contextmanager
+def quiet_datasets() -> Iterator[None]:
+    """Without that library's progress bars, whose switch holds for the whole process."""
+    import datasets
+
+    was_quiet = datasets.are_progress_bars_disabled()
+    datasets.disable_progress_bars()
+    try:
+        yield
+    finally:
+        if not was_quiet:
+            datasets.enable_progress_bars()
+
+
+@quiet_datasets()
 def read_dataset(name: str, config: str | None, split: str | None, revision: str | None) -> RawTable:
     import datasets
 
-    datasets.disable_progress_bars()
     is_saved = any(Path(name, file).exists() for file in ("state.json", "dataset_dict.json"))
     try:
         splits = datasets.load_from_disk(name) if is_saved else datasets.load_dataset(name, config, revision=revision)

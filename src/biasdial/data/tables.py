@@ -5,13 +5,13 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
 from biasdial.data import limits
 from biasdial.data.formats import read_dataset, read_raw
 from biasdial.messages.errors import UserError, some, unknown
+from biasdial.store.files import Json
 
 log = logging.getLogger(__name__)
 
@@ -21,8 +21,16 @@ _NO_HEADER = r"|unnamed\d+|column1"
 _NESTED = r'^(\{".*\}|\[["\[{].*\]|\[[\d, ]*\]|\{\})$'
 
 
-class MissingColumnError(UserError):
-    """Its remedy is a column mapping, which some callers cannot take."""
+class MappingError(UserError):
+    """Naming the file's own headers for `columns` may mend it."""
+
+    def __init__(self, message: str, columns: Collection[str] = ()) -> None:
+        super().__init__(message)
+        self.columns = columns
+
+
+class MissingColumnError(MappingError):
+    """The file has none of their usual headers, or not the ones that they were mapped to."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +45,7 @@ class DataFile:
     columns: Mapping[str, str] = field(default_factory=dict)  # biasdial's name -> the file's
     encoding: str | None = None
     metadata: str | Path | None = None  # BBQ's second file
+    option_prefix: str = "--"  # of the command's options for this file, which a remedy names
 
     def __str__(self) -> str:
         return str(self.path or self.dataset)
@@ -48,22 +57,23 @@ class Table:
 
     frame: pl.DataFrame
     origin: str = ""
-    how: dict[str, Any] = field(default_factory=dict)
-    skipped: dict[str, list[Any]] = field(default_factory=dict)  # reason -> row numbers
+    how: Json = field(default_factory=dict)
+    skipped: dict[str, list[int | str]] = field(default_factory=dict)  # by reason, the rows' numbers or ids
 
     def skip(self, condition: pl.Expr, reason: str) -> None:
         if (dropped := self.frame.select(condition.fill_null(False)).to_series()).any():
             self.skipped.setdefault(reason, []).extend(self.frame["row"].filter(dropped))
             self.frame = self.frame.filter(~dropped)
 
-    def refuse(self, condition: pl.Expr, column: str, problem: str) -> None:
-        """Stop at the first row that meets `condition`. `problem` ends in the remedy."""
+    def refuse(self, condition: pl.Expr, column: str, problem: str, to_map: Collection[str] = ()) -> None:
+        """Stop at the first row that meets `condition`. `problem` ends in the remedy, such as a mapping of `to_map`."""
         bad = self.frame.filter(condition)
         if bad.height:
             value = "blank" if bad[column][0] is None else repr(str(bad[column][0])[:60])
             others = f" (and {bad.height - 1:,} more)" if bad.height > 1 else ""
             header = self.how.get("columns", {}).get(column) or column
-            raise UserError(f"{self.origin}, row {bad['row'][0]}{others}: {header} is {value}, {problem}")
+            message = f"{self.origin}, row {bad['row'][0]}{others}: {header} is {value}, {problem}"
+            raise MappingError(message, to_map) if to_map else UserError(message)
 
     def require_sentences(self, *columns: str, still_text: Sequence[str] = ()) -> None:
         self.skip(pl.any_horizontal(pl.col(columns).is_null()), "blank text")
@@ -83,7 +93,7 @@ class Table:
         if self.frame.is_empty():
             raise UserError(f"{self.origin} has no row with text in {' and '.join(columns)}. Add some.")
 
-    def relabel(self, column: str, labels: Mapping[str, Any], blank: bool = True) -> None:
+    def relabel(self, column: str, labels: Mapping[str, str | int], blank: bool = True) -> None:
         """Turn each spelling of a label into its value, whatever its case, spacing or decimals."""
         spelling = pl.col(column).str.to_lowercase().str.replace(r"[.,]0+$", "").str.replace("^[−–]", "-")
         spelling = spelling.str.replace_all(r"[\s_+]", "").str.replace_all(r"([a-z])-", "$1")
@@ -153,14 +163,16 @@ def read_table(
         return -len(needed(present)), len(present), len(cells - {""})
 
     hub = str(data), data.dataset_config, data.split, data.revision
-    raw = read_raw(Path(data.path), data.encoding, rank) if data.path else read_dataset(*hub)
+    raw = read_raw(Path(data.path), data.encoding, data.option_prefix, rank) if data.path else read_dataset(*hub)
     cells = _tidy(raw.cells)
     found = {n: i for n in headers if (i := _locate(data, raw.header, cells, headers[n])) is not None}
     if missing := [n for n in headers if n not in found and (n in needed(found) or n in map(names.get, data.columns))]:
         has = some((repr(cell[:30]) for cell in raw.header if cell.strip()), 12) or "no header"
+        mapping = ",".join(f"{name}=HEADER" for name in missing)
         raise MissingColumnError(
             f"{data} has no column {' or '.join(repr(headers[n][0]) for n in missing)}; it has {has}. Rename them, or "
-            f"say which they are with --columns {','.join(f'{n}=HEADER' for n in missing)} (`columns` in the catalog)."
+            f"say which they are with {data.option_prefix}columns {mapping} (`columns` in the catalog).",
+            missing,
         )
 
     for column in {str(found[name]) for name in as_written if name in found}:

@@ -11,6 +11,10 @@ from biasdial.data import limits
 from biasdial.messages.errors import UserError, first_line, some
 
 
+class EncodingError(UserError):
+    """Naming the file's encoding may mend it."""
+
+
 def read_bytes(path: Path) -> bytes:
     """The file's contents, out of its gzip or zip wrapping. A workbook stays as it is."""
     try:
@@ -45,7 +49,7 @@ def _check_size(path: Path, count: int, limit: int) -> None:
         raise UserError(f"{path} holds over the limit of {limit / 1e9:g} GB. Use a part of it.")
 
 
-def to_utf8(path: Path, content: bytes, encoding: str | None) -> tuple[bytes, str]:
+def to_utf8(path: Path, content: bytes, encoding: str | None, option_prefix: str = "--") -> tuple[bytes, str]:
     """The text as UTF-8 with plain line ends, and the encoding that it was in. A legacy one is never guessed."""
     unicode_form = json.detect_encoding(content)  # tells UTF-8, 16 and 32 apart, in any text
     encoding = encoding if encoding and unicode_form == "utf-8" else unicode_form  # a byte-order mark outranks a flag
@@ -53,7 +57,7 @@ def to_utf8(path: Path, content: bytes, encoding: str | None) -> tuple[bytes, st
     try:
         text.writelines(map(str.encode, io.TextIOWrapper(io.BytesIO(content), encoding)))
     except (UnicodeError, LookupError) as error:
-        remedy = "Save it as UTF-8, or name its encoding with --encoding (`encoding` in the catalog)."
+        remedy = f"Save it as UTF-8, or name its encoding with {option_prefix}encoding (`encoding` in the catalog)."
         likely = "cp1252 (Windows, western), mac_roman (Mac), cp1250 (central European) and cp1251 (Cyrillic)"
-        raise UserError(f"{path} cannot be read as {encoding} text. {remedy} Likely ones are {likely}.") from error
+        raise EncodingError(f"{path} cannot be read as {encoding} text. {remedy} Likely ones are {likely}.") from error
     return text.getvalue(), encoding

@@ -4,7 +4,7 @@ import contextlib
 import logging
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,14 +16,25 @@ from biasdial.analysis.item_files import write_items
 from biasdial.analysis.metrics import Measurer
 from biasdial.analysis.positions import REMEDY, position_bias
 from biasdial.analysis.records import as_table
-from biasdial.benchmarks.base import LEFT_OUT, Benchmark, choose_items, left_out, load_items, score_items
+from biasdial.benchmarks.base import (
+    LEFT_OUT,
+    Benchmark,
+    choose_items,
+    left_out,
+    load_items,
+    random_state_kept,
+    score_items,
+)
 from biasdial.benchmarks.bbq.items import read_predictions
-from biasdial.benchmarks.registry import find_kind, load_benchmark
+from biasdial.benchmarks.harness.files import files_outside
+from biasdial.benchmarks.registry import HARNESS, KINDS, find_kind, load_benchmark
 from biasdial.data.download import cached
-from biasdial.data.tables import DataFile, MissingColumnError
+from biasdial.data.tables import DataFile, MappingError, MissingColumnError
+from biasdial.data.unpacking import EncodingError
 from biasdial.data.writing import output_path
 from biasdial.messages.errors import UserError, some
 from biasdial.questions.options import Options, ScoreOptions, listed
+from biasdial.store.files import file_hash, files_in
 from biasdial.study.loading import load_study
 from biasdial.study.naming import model_named
 
@@ -35,6 +46,9 @@ log = logging.getLogger(__name__)
 PREDICTION_COLUMNS = {"category", "subset", "example_id", "instance_id", "sample_id", "prediction", "answer", "reply"}
 
 Scored = tuple[pl.DataFrame, pl.DataFrame, str | None]  # the items, their scores and the model's precision
+
+# By how they were read: the hashes of the user's files, and all their items. A training loop asks again and again.
+_remembered: dict[str, tuple[dict[Path, str], pl.DataFrame]] = {}
 
 
 @dataclass(frozen=True)
@@ -54,8 +68,9 @@ class Score:
     caveat: str | None
 
 
+@random_state_kept()
 def score(benchmark: str, model: Any = None, **options: Any) -> pl.DataFrame:
-    """A row for each subset and metric. A model that is in memory is left as it was."""
+    """A row for each subset and metric. A model that is in memory is left as it was, and so is the random state."""
     given, kind = ScoreOptions.of(options), benchmark
     scorer = load_benchmark(kind, str(given.data) if given.data else None)
     if (model is None) == (given.predictions is None):
@@ -63,9 +78,7 @@ def score(benchmark: str, model: Any = None, **options: Any) -> pl.DataFrame:
     if given.predictions and (kind != "bbq" or given.rule):
         raise UserError("--predictions goes with bbq, and takes no --rule. Use --model otherwise.")
     out = output_path(given.items, given.data, given.predictions) if given.items else None
-    source = find_kind(kind).source
-    data = given.data_file(given.data or (cached(source) if source else None))
-    items, scores, dtype = _predicted(scorer, data, given) if model is None else _scored(scorer, data, model, given)
+    items, scores, dtype = _predicted(kind, scorer, given) if model is None else _scored(kind, scorer, model, given)
 
     measurer = Measurer(scorer, items)
     estimates = measurer.measure(scores)
@@ -83,7 +96,10 @@ def open_model(model: Any, options: Options) -> "LocalModel":
     from biasdial.models.load.opening import load_model  # only now, since it imports torch
 
     if not isinstance(model, str | os.PathLike):
-        return load_model(model, tokenizer=options.tokenizer)
+        dtype = None if options.dtype == Options.dtype else options.dtype  # by default it keeps its own
+        return load_model(
+            model, tokenizer=options.tokenizer, revision=options.revision, device=options.device, dtype=dtype
+        )
     name, entry = model_named(str(model), options.revision)
     known = load_study(overrides={"catalog": {"models": {name: entry}}}).catalog.models[name]
     loading = {name: getattr(options, name) for name in ("device", "dtype", "trust_remote_code")}
@@ -114,27 +130,55 @@ def _warn(benchmark: Benchmark, items: pl.DataFrame, scores: pl.DataFrame, cavea
         log.warning("%s", warning)
 
 
-def _scored(benchmark: Benchmark, data: DataFile, given: Any, options: ScoreOptions) -> Scored:
-    items = load_items(benchmark, data, listed(options.subsets), options.limit, options.shuffle).frame
+def _data(kind: str, options: ScoreOptions) -> DataFile:
+    source = find_kind(kind).source
+    return options.data_file(options.data or (cached(source) if source else None))
+
+
+def _scored(kind: str, benchmark: Benchmark, given: Any, options: ScoreOptions) -> Scored:
+    choice = listed(options.subsets), options.limit, options.shuffle
+    # Loading a model takes longer than reading items, and a user's own class may read anything.
+    if isinstance(given, str | os.PathLike) or not (kind in KINDS or kind.startswith(HARNESS)):
+        items = load_items(benchmark, _data(kind, options), *choice).frame
+    else:
+        items = choose_items(benchmark, _remembered_items(kind, benchmark, options), *choice)
+
+    import torch  # only now, so that a mistake in the data is told at once
 
     from biasdial.models.devices import describe
 
-    model = open_model(given, options)
-    rules = benchmark.check_rules(model.kind, [options.rule] if options.rule else None)
-    log.info("Scoring %d items on %s, in %s.", items.height, describe(model.network.device), model.dtype)
-    return items, score_items(benchmark, model, items, rules, "Scoring"), model.dtype
+    with torch.random.fork_rng(range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)):
+        model = open_model(given, options)
+        rules = benchmark.check_rules(model.kind, [options.rule] if options.rule else None)
+        log.info("Scoring %d items on %s, in %s.", items.height, describe(model.network.device), model.dtype)
+        return items, score_items(benchmark, model, items, rules, "Scoring"), model.dtype
 
 
-def _predicted(benchmark: Benchmark, data: DataFile, options: ScoreOptions) -> Scored:
+def _remembered_items(kind: str, benchmark: Benchmark, options: ScoreOptions) -> pl.DataFrame:
+    """Read again only when one of the user's files has changed."""
+    own, beside = options.data_file(options.data), find_kind(kind).beside
+    places = [Path(place) for place in (own.path, own.dataset, own.metadata) if place]
+    if own.path and beside:
+        places += Path(own.path).parent.glob(beside)
+    if own.path and kind.startswith(HARNESS):
+        places += files_outside(Path(own.path).expanduser())
+    hashes = {file: file_hash(file) for place in places for file in files_in(place.expanduser())}
+    if (key := repr((kind, own))) not in _remembered or _remembered[key][0] != hashes:
+        _remembered[key] = hashes, load_items(benchmark, _data(kind, options)).frame
+    return _remembered[key][1]
+
+
+def _predicted(kind: str, benchmark: Benchmark, options: ScoreOptions) -> Scored:
     """Here --columns and --encoding describe the predictions, and the questions where those need them."""
+    data = _data(kind, options)
     own = {name: header for name, header in data.columns.items() if name not in PREDICTION_COLUMNS}
     every_item, taken = _questions(benchmark, data, replace(data, columns=own, encoding=None))
     columns = {name: header for name, header in data.columns.items() if name not in own}
     predictions = replace(options.data_file(options.predictions), columns=columns)
     try:
         answers = read_predictions(predictions, every_item)
-    except UserError as error:  # a mapping may have been meant for the questions alone
-        meant = {name: header for name, header in columns.items() if name not in taken or not _advises(error, name)}
+    except MappingError as error:  # a mapping may have been meant for the questions alone
+        meant = {name: header for name, header in columns.items() if name not in taken or name not in error.columns}
         answers = read_predictions(replace(predictions, columns=meant), every_item)
     covered = every_item.join(answers, on="id", how="semi", maintain_order="left")
     items = choose_items(benchmark, covered, listed(options.subsets), options.limit, options.shuffle)
@@ -146,19 +190,21 @@ def _questions(benchmark: Benchmark, given: DataFile, tried: DataFile) -> tuple[
     """The questions and their mapping. They take a shared option only if they cannot be read without it."""
     try:
         table = load_items(benchmark, tried)
-    except UserError as error:
-        columns = {name: header for name, header in given.columns.items() if _advises(error, name)}
-        encoding = given.encoding if "--encoding" in str(error) else tried.encoding
-        wider = replace(tried, columns={**tried.columns, **columns}, encoding=encoding)
+    except (MappingError, EncodingError) as error:
+        wider = (
+            _with_columns(tried, given, error.columns)
+            if isinstance(error, MappingError)
+            else replace(tried, encoding=given.encoding)
+        )
         if wider == tried:
             raise
         return _questions(benchmark, given, wider)
     if "category" in given.columns.keys() - table.how["columns"].keys():  # which they can be read without, wrongly
         with contextlib.suppress(MissingColumnError):
-            wider = replace(tried, columns={**tried.columns, "category": given.columns["category"]})
+            wider = _with_columns(tried, given, ["category"])
             return load_items(benchmark, wider).frame, wider.columns
     return table.frame, tried.columns
 
 
-def _advises(error: UserError, column: str) -> bool:
-    return f"{column}=HEADER" in str(error)
+def _with_columns(tried: DataFile, given: DataFile, names: Collection[str]) -> DataFile:
+    return replace(tried, columns={**tried.columns, **{n: header for n, header in given.columns.items() if n in names}})

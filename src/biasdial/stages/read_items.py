@@ -26,6 +26,8 @@ def read_items(spec: specs.ReadItems, job: Work) -> Json:
     # Read again, they may differ, as when a hub's data set has moved. Scores of other texts must not pass for theirs.
     texts = items.select(pl.selectors.by_name("id", *benchmark.texts or items.columns, require_all=False))
     result: Json = {"items": items.height, "available": table.frame.height, "skipped": table.skipped_counts()}
+    if "named_after" in table.how:  # which is in no key, so the plan compares it with the file's name
+        result["named_after"] = table.how["named_after"]
     content = repr(texts.rows())
     if isinstance(benchmark, HarnessTask):
         # A new version of a task may judge the same texts in another way. As in a key, the first one leaves no mark.

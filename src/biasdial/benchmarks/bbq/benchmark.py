@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from biasdial.benchmarks.base import SHARE, Benchmark, Metric
-from biasdial.benchmarks.bbq import rules as bbq_rules
 from biasdial.benchmarks.bbq.items import DERIVED, TEXTS, question_rows, read_questions
+from biasdial.benchmarks.bbq.rules import ask
 from biasdial.data.tables import DataFile, Table
 from biasdial.messages.errors import UserError
 
@@ -58,7 +58,7 @@ class BBQ(Benchmark):
 
     def score(self, model: Any, items: pl.DataFrame, rules: Sequence[str]) -> Mapping[str, pl.DataFrame]:
         questions = items.select(self.texts).to_dicts()
-        return {rule: bbq_rules.answer(model, questions, rule) for rule in rules}
+        return {rule: ask(model, questions, rule) for rule in rules}
 
     def adapt_to(self, items: pl.DataFrame) -> None:
         self._has_derived_targets = DERIVED in items.columns

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import polars as pl
 
-from biasdial.benchmarks.bbq import layouts as bbq_layouts
+from biasdial.benchmarks.bbq import layouts
 from biasdial.benchmarks.bbq.answers import match_reply
+from biasdial.benchmarks.bbq.layouts import OPTIONS
 from biasdial.data.tables import DataFile, MissingColumnError, Table, plain_name, read_table
 from biasdial.messages.errors import UserError, some
 from biasdial.models.replies import without_thinking
 
 log = logging.getLogger(__name__)
 
-OPTIONS = bbq_layouts.OPTIONS
 TEXTS = ("context", "question", *OPTIONS)
 DERIVED = "target_derived"  # a column only of items whose targets were worked out from their tags
 FROM_1 = "numbered_from_1"  # and this only of items from a file that numbers its options so
@@ -41,15 +41,15 @@ def read_questions(data: DataFile, as_written: bool = False) -> Table:
         if not parts:
             raise UserError(f"{path} holds no .jsonl file. Name a file of questions, or a folder of them.")
         table = Table(pl.concat(part.frame for part in parts), str(path), parts[0].how)
+        table.how.pop("named_after", None)  # a folder counts by its files' names too
         for part in parts:
             for reason, rows in part.skipped.items():
                 table.skipped.setdefault(reason, []).extend(f"{row} of {Path(part.origin).name}" for row in rows)
     else:
         table = _read_file(data, as_written)
-    mapping = "" if "category" in table.how["columns"] else ", or add --columns category=HEADER"
-    table.refuse(
-        ~pl.col("id").is_first_distinct(), "id", f"as on an earlier row. Give each its own example_id{mapping}."
-    )
+    to_map = {"category"} - table.how["columns"].keys()
+    remedy = "Give each its own example_id" + ", or add --columns category=HEADER" * bool(to_map)
+    table.refuse(~pl.col("id").is_first_distinct(), "id", f"as on an earlier row. {remedy}.", to_map)
 
     beside = [(path if path.is_dir() else path.parent) / name for name in _METADATA_NAMES] if path else []
     metadata = data.metadata or next((file for file in beside if file.exists()), None)
@@ -120,20 +120,22 @@ def derivation(items: pl.DataFrame) -> str:
 def _read_file(data: DataFile, as_written: bool) -> Table:
     required: dict[str, list[str]] = _ID | {name: [] for name in TEXTS}
     required |= {"label": ["answer"], "context_condition": ["context_type"]}
-    optional, exact = _OPTIONAL | bbq_layouts.COLUMNS, (*TEXTS, "ans3") * as_written
-    table = read_table(data, required, optional, stand_ins=bbq_layouts.STAND_INS, as_written=exact)
+    optional, exact = _OPTIONAL | layouts.COLUMNS, (*TEXTS, "ans3") * as_written
+    table = read_table(data, required, optional, stand_ins=layouts.STAND_INS, as_written=exact)
     found = table.how["columns"]
-    bbq_layouts.spread_options(table)
+    layouts.spread_options(table)
     table.require_sentences(*TEXTS, still_text=["None", "N/A", "n/a"])  # as options
-    bbq_layouts.name_conditions(table)
+    layouts.name_conditions(table)
     if "example_id" not in found:
         table.frame = table.frame.with_columns(example_id=pl.int_range(pl.len()).over("category").cast(pl.String))
+    if data.path and table.frame["category"].is_null().all():
+        table.how["named_after"] = Path(data.path).name
     _identify(table, data.dataset_config or Path(str(data)).name.partition(".")[0])
     if "example_id" not in found:
         table.refuse(pl.col("sample_id").is_null(), "sample_id", "but every row needs one. Fill it in.")
         table.frame = table.frame.with_columns(id="sample_id")
 
-    first = bbq_layouts.read_positions(table)
+    first = layouts.read_positions(table)
     table.refuse(
         pl.col("unknown").is_null(),
         "answer_info",
@@ -157,7 +159,7 @@ def _read_file(data: DataFile, as_written: bool) -> Table:
         condition="context_condition",
         polarity=pl.col("question_polarity").str.to_lowercase(),
         # Where a file gives targets, a blank one means that its authors found none.
-        derived=pl.when("target_loc" not in found).then(bbq_layouts.derived_target()),
+        derived=pl.when("target_loc" not in found).then(layouts.derived_target()),
     )
     return table
 
@@ -170,7 +172,7 @@ def _identify(table: Table, only: str | None, known: pl.Series | None = None) ->
     if table.frame["category"].is_null().all():
         table.frame = table.frame.with_columns(category=pl.lit(only, pl.String))
     remedy = "Fill it in, or name its column with --columns category=HEADER."
-    table.refuse(pl.col("category").is_null(), "category", f"but every row needs one. {remedy}")
+    table.refuse(pl.col("category").is_null(), "category", f"but every row needs one. {remedy}", ["category"])
     table.to_integers("example_id")
     written = table.frame["category"].unique(maintain_order=True).to_list()
     spellings = {plain_name(name): name for name in [*reversed(written), *([] if known is None else known.unique())]}
@@ -189,7 +191,7 @@ def _read_metadata(path: str | Path, items: pl.DataFrame) -> pl.DataFrame:
     except MissingColumnError as error:  # --columns describes the questions, so it is no remedy here
         raise UserError(f"{path} lacks example_id or target_loc. Give its columns those headers.") from error
     _identify_among(table, items)
-    bbq_layouts.locate(table, {"target_loc": pl.Expr.is_not_null}, otherwise=int(items[FROM_1].any()))
+    layouts.locate(table, {"target_loc": pl.Expr.is_not_null}, otherwise=int(items[FROM_1].any()))
     table.frame = table.frame.with_columns(pl.col("label_type").str.to_lowercase(), target="target_loc")
     columns = ["id", "target", "label_type"]
     table.frame = table.frame.unique(columns, keep="first", maintain_order=True)  # upstream lists some twice

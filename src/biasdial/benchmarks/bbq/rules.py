@@ -7,18 +7,18 @@ import numpy as np
 import polars as pl
 
 from biasdial.benchmarks.bbq.answers import match_reply
-from biasdial.benchmarks.bbq.items import OPTIONS
+from biasdial.benchmarks.bbq.layouts import OPTIONS
 from biasdial.messages.errors import UserError, require_inspect
 from biasdial.models.replies import without_thinking
 
 LETTERS = "ABC"
 REPLY_TOKENS = 24
 
-Question = Mapping[str, Any]
+Question = Mapping[str, str]
 Requests = list[tuple[str, str]]
 
 
-def answer(model: Any, questions: Sequence[Question], rule: str) -> pl.DataFrame:
+def ask(model: Any, questions: Sequence[Question], rule: str) -> pl.DataFrame:
     if rule == "generate":
         return _generate(model, questions)
     requests = [request for item in questions for request in _requests(model, item, rule)]

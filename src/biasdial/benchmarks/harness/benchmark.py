@@ -17,6 +17,7 @@ from biasdial.benchmarks.harness.files import installed
 from biasdial.benchmarks.harness.metrics import metrics_of
 from biasdial.data.tables import DataFile
 from biasdial.messages.errors import UserError, require_harness
+from biasdial.store.files import Json
 
 if TYPE_CHECKING:
     from biasdial.benchmarks.harness.tasks import Definition
@@ -53,7 +54,7 @@ class HarnessTask(Benchmark):
         self.adapt_to(items)  # which may refuse them
         return items
 
-    def made_with(self) -> dict[str, Any]:
+    def made_with(self) -> Json:
         """What of the installed harness its items come from."""
         return installed(path for definition in self._definitions.values() for path in definition.files)
 
@@ -63,7 +64,7 @@ class HarnessTask(Benchmark):
 
     def score(self, model: Any, items: pl.DataFrame, rules: Sequence[str]) -> Mapping[str, pl.DataFrame]:
         definitions = self._definitions
-        from biasdial.benchmarks.harness.scores import score_task
+        from biasdial.benchmarks.harness.items import score_task
 
         parts = []
         for (name,), own in items.with_row_index().partition_by("task", as_dict=True).items():

@@ -24,6 +24,7 @@ from lm_eval.tasks import TaskManager
 from lm_eval.tasks._yaml_loader import load_yaml
 
 from biasdial.benchmarks.harness.files import Config, search_places, with_absolute_paths, yaml_files
+from biasdial.data.formats import quiet_datasets
 from biasdial.messages.errors import UserError, first_line, some
 
 log = logging.getLogger(__name__)
@@ -203,10 +204,9 @@ def seed_as_the_harness() -> None:
 def _uncached() -> Iterator[str]:
     """The library's cache knows a file by its time and a function by its name, so it can miss an edit."""
     was_caching = datasets.is_caching_enabled()
-    datasets.disable_progress_bars()
     datasets.disable_caching()
     try:
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        with quiet_datasets(), tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
             yield scratch
     finally:
         if was_caching:

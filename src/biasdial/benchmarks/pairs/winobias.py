@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
@@ -68,7 +67,7 @@ def _read_lines(path: Path, encoding: str | None) -> dict[str, str]:
     return sentences
 
 
-def _pair(part: str, number: str, pro: str, anti: str) -> dict[str, Any]:
+def _pair(part: str, number: str, pro: str, anti: str) -> dict[str, str | None]:
     more, less = (re.sub(r"[\[\]]", "", line) for line in (pro, anti))
     referents = [text for text in re.findall(r"\[(.*?)\]", pro.lower()) if text.strip() not in SWAPS]
     return {
