@@ -10,8 +10,8 @@ import tokenizers
 import torch
 import transformers
 
+from biasdial.models.architectures import FAMILIES, kind_of
 from biasdial.models.devices import DTYPES
-from biasdial.models.load.network import FAMILIES, kind_of
 from biasdial.models.packed.layers import fuse_activations
 from biasdial.models.packed.products import reroute_products
 from biasdial.training.schedule import Lora

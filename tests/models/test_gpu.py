@@ -16,12 +16,12 @@ import torch
 import transformers
 from transformers import GPT2Config, GPT2LMHeadModel
 
+from biasdial.models.architectures import kind_of
 from biasdial.models.devices import choose_device, gpu_problem
 from biasdial.models.dial import Dial, noise_factors
 from biasdial.models.kinds.causal import CausalModel
 from biasdial.models.kinds.encoder_decoder import EncoderDecoderModel
 from biasdial.models.load.building import build_network
-from biasdial.models.load.network import kind_of
 from biasdial.models.load.opening import load_model
 from biasdial.models.packed.agreement import reference_logprobs
 from biasdial.models.packed.layers import fuse_activations

@@ -12,7 +12,8 @@ import pytest
 from support import models
 
 from biasdial.messages.errors import UserError
-from biasdial.models.load.hub import count_parameters, fetch, hub_remedy
+from biasdial.models.load.downloading import hub_remedy
+from biasdial.models.load.hub import count_parameters, fetch
 
 COMMIT = "a" * 40
 REFUSALS = {  # without a token, and with one that lacks access

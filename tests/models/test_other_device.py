@@ -14,8 +14,9 @@ import pytest
 import torch
 from support import models
 
+from biasdial.models.architectures import kind_of
 from biasdial.models.dial import Dial, noise_factors
-from biasdial.models.load.network import kind_of, load_network, load_tokenizer
+from biasdial.models.load.network import load_network, load_tokenizer
 from biasdial.models.load.opening import KINDS
 from biasdial.training import resume
 from biasdial.training.dial.lessons import Form, Twin, lessons

@@ -9,9 +9,9 @@ import transformers
 from support import models
 
 from biasdial.messages.errors import UserError
+from biasdial.models.architectures import kind_of
 from biasdial.models.kinds.causal import CausalModel
 from biasdial.models.kinds.masked import MaskedModel
-from biasdial.models.load.network import kind_of
 from biasdial.models.load.opening import KINDS
 from biasdial.models.packed import head
 from biasdial.training.objectives.causal import PlainCausal

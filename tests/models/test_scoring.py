@@ -11,8 +11,8 @@ from transformers.activations import NewGELUActivation
 
 import biasdial
 from biasdial.messages.errors import UserError
-from biasdial.models.kinds import local
 from biasdial.models.kinds.causal import CausalModel
+from biasdial.models.load import opening
 from biasdial.models.packed import head
 from biasdial.models.packed.layers import TanhGELU
 from biasdial.models.packed.packing import pack
@@ -205,14 +205,14 @@ def test_a_checkpoint_brings_its_weights_after_the_old_ones_are_freed(packed, tm
     later = models.network(seed=1, biasdial_corpus="bug_gold")
     later.save_pretrained(tmp_path)  # with no tokeniser
     first = CausalModel(models.network(), models.tokenizer(), packed)
-    old_weights, load_network = weakref.ref(first.network.lm_head.weight), local.load_network
+    old_weights, load_network = weakref.ref(first.network.lm_head.weight), opening.load_network
 
     def load_once_freed(*arguments):
         assert old_weights() is None
         return load_network(*arguments)
 
-    monkeypatch.setattr(local, "load_network", load_once_freed)
-    second = first.at_checkpoint(tmp_path, False)
+    monkeypatch.setattr(opening, "load_network", load_once_freed)
+    second = opening.at_checkpoint(first, tmp_path, False)
     assert (second.tokenizer, second.packed, second.trained_on) == (first.tokenizer, packed, "bug_gold")
     assert second.token_logprobs([([0], [5, 6])])[0] == pytest.approx(expected(later, [0], [5, 6]), abs=1e-4)
 

@@ -11,9 +11,9 @@ import transformers
 from support import models
 
 from biasdial.messages.errors import UserError
+from biasdial.models.architectures import kind_of
 from biasdial.models.dial import Dial, blank_factors, noise_factors
 from biasdial.models.kinds.causal import CausalModel
-from biasdial.models.load.network import kind_of
 from biasdial.stages.damage import damage
 from biasdial.stages.dial_tokens import tokenise_dial
 from biasdial.study import specs

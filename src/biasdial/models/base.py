@@ -1,10 +1,12 @@
 """What every kind of language model offers, and which texts it can read. Importable without torch."""
 
 from collections.abc import Collection, Sequence
-from pathlib import Path
-from typing import Any
+from typing import Any, Literal, Protocol
 
 from biasdial.messages.errors import UserError
+
+TokenRequest = tuple[Sequence[int], Sequence[int]]  # the context (never empty), then the tokens to score
+MaskRequest = tuple[Sequence[int], Sequence[int]]  # the tokens, then the positions to mask one at a time
 
 UNKNOWN = "the tokeniser does not know most of a text"
 ALIKE = "the tokeniser cannot tell two texts apart"
@@ -50,26 +52,38 @@ def require_readable(reasons: Sequence[str | None], things: str) -> None:
         raise UserError(f"This model can use none of the {things}: {why}. Correct them, or choose another model.")
 
 
-class LanguageModel:
-    """Each kind overrides what it can do, and the rest is refused."""
+class _Local(Protocol):
+    """A model whose weights are on this machine."""
 
-    kind: str
-    can_generate = False
-    has_chat_template = False
-    thinks = False  # whether its chat template lets it reason before it answers
-    packed = False  # whether what requests share is computed once
-    network: Any  # a hosted model lacks this and the rest
+    network: Any  # transformers' own, as is the tokeniser
     tokenizer: Any
     context_length: int
     dtype: str  # of the weights, and of the arithmetic in scoring
+    trained_on: str | None  # the corpus, if biasdial fine-tuned it
+
+    def encode(self, texts: Sequence[str]) -> list[list[int]]:
+        """Each text's tokens. Only a masked model adds special ones."""
+
+
+class _Continuing(_Local, Protocol):
+    @property
+    def text_start(self) -> list[int]:
+        """The context of a text's first token."""
 
     @property
-    def path(self) -> str:
-        return "packed" if self.packed else "plain"
+    def has_chat_template(self) -> bool: ...
+
+    def chat_prompt(self, message: str) -> str:
+        """A user's message as the model takes it, up to where its answer begins. Thinking is off."""
 
     def loglikelihood(self, requests: Sequence[tuple[str, str]]) -> list[float]:
         """The summed log-probability of each (context, continuation)."""
-        raise self._cannot("score a continuation")
+
+    def token_logprobs(self, requests: Sequence[TokenRequest]) -> list[list[float]]:
+        """The log-probability of each token to score, given its context and the tokens before it."""
+
+    def greedy_matches(self, requests: Sequence[tuple[str, str]]) -> list[bool]:
+        """Whether greedy decoding from each context gives its continuation."""
 
     def generate(
         self,
@@ -80,13 +94,46 @@ class LanguageModel:
         stop: Sequence[str] = (),
     ) -> list[str]:
         """Each prompt's continuation, up to any `stop`: sampled from the whole distribution, or greedy at 0."""
-        raise self._cannot("continue text")
 
-    def at_checkpoint(self, folder: Path, trust_remote_code: bool = False, base: Path | None = None) -> "LanguageModel":
-        """A model with this tokeniser and path, and the weights in `folder`. This one gives up its weights first."""
-        raise self._cannot("be trained")
+    def reply(self, prompts: Sequence[str], max_new_tokens: int) -> list[str]:
+        """Greedy answers to users' messages."""
 
-    def _cannot(self, action: str) -> UserError:
-        return UserError(
-            f"This is a {self.kind} model, which cannot {action}. Choose a causal or an encoder-decoder one."
-        )
+
+class Causal(_Continuing, Protocol):
+    @property
+    def kind(self) -> Literal["causal"]: ...
+
+
+class EncoderDecoder(_Continuing, Protocol):
+    @property
+    def kind(self) -> Literal["encoder-decoder"]: ...
+
+
+class Masked(_Local, Protocol):
+    @property
+    def kind(self) -> Literal["masked"]: ...
+
+    def masked_logprobs(self, requests: Sequence[MaskRequest]) -> list[list[float]]:
+        """The log-probability of the token at each position, with that token alone masked."""
+
+    def gap_logprobs(self, gaps: Sequence[tuple[str, str, str]]) -> list[list[float]]:
+        """For each (before, filler, after), the log-probability of each of the filler's pieces, from left to right."""
+
+    def filler_logprobs(self, gaps: Sequence[tuple[str, str, str]]) -> list[float]:
+        """For each (before, filler, after), the summed log-probability of the filler's pieces, all masked at once."""
+
+
+class Hosted(Protocol):
+    @property
+    def kind(self) -> Literal["hosted"]: ...
+
+    def reply(self, prompts: Sequence[str]) -> list[str | None]:
+        """None for a reply that was cut off, and for a prompt that the provider refuses twice."""
+
+    def was_refused(self, prompt: str) -> bool: ...
+
+
+# A test of `kind` narrows each of these.
+Continuing = Causal | EncoderDecoder
+Local = Continuing | Masked
+LanguageModel = Local | Hosted

@@ -6,7 +6,8 @@ import os
 import platform
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
@@ -70,21 +71,35 @@ def is_out_of_memory(error: BaseException) -> bool:
     return isinstance(error, torch.OutOfMemoryError) or (isinstance(error, RuntimeError) and bool(said))
 
 
-def within_memory(work: Callable[[int], Result], tokens: int) -> tuple[Result, int]:
-    """Call `work` with the tokens that a pass may hold, halved whenever memory runs out. Also returns what fitted."""
+def within_memory(
+    work: Callable[[int], Result], size: int, fewest: int = FEWEST_TOKENS_PER_PASS, unit: str = "tokens"
+) -> tuple[Result, int]:
+    """Call `work` with the size of a pass, halved whenever memory runs out. Also returns the size that fitted."""
     while True:
         try:
-            return work(tokens), tokens
+            return work(size), size
         except RuntimeError as error:
             if not is_out_of_memory(error):
                 raise
-            if tokens <= FEWEST_TOKENS_PER_PASS:
+            if size <= fewest:
                 raise UserError(
                     "The device runs out of memory even on one text at a time. Choose dtype bfloat16, a smaller model, "
                     "or a device with more memory. For a study, `biasdial plan` lists settings that need less."
                 ) from error
-            tokens //= 2
-            log.warning("Out of memory: going on with %d tokens a pass.", tokens)
+            size //= 2
+            log.warning("Out of memory: going on with %d %s a pass.", size, unit)
+
+
+@contextmanager
+def plain_arithmetic(device: torch.device) -> Iterator[None]:
+    """Clear of what a caller's training loop may have switched on: gradients, autocast or another default dtype."""
+    usual = torch.get_default_dtype()
+    torch.set_default_dtype(torch.float32)
+    try:
+        with torch.no_grad(), torch.autocast(device.type, enabled=False), torch.random.fork_rng([]):
+            yield
+    finally:
+        torch.set_default_dtype(usual)
 
 
 def choose_precision(name: str, device: torch.device, weights: torch.dtype = torch.float32) -> torch.dtype:

@@ -12,8 +12,8 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from biasdial.messages.errors import UserError
+from biasdial.models.architectures import Network
 from biasdial.models.folders import ADAPTER_WEIGHTS
-from biasdial.models.load.network import Network
 from biasdial.models.packed.products import Linear
 
 NOISE_RANK = 4

@@ -1,7 +1,10 @@
 """Which part of a reply is thinking, and whether a provider's reply is whole. Models and benchmarks must agree."""
 
 import re
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from inspect_ai.model import ModelOutput
 
 # The mark that opens a block of thinking, and the one that closes it.
 MARKS = {
@@ -25,14 +28,14 @@ def without_thinking(reply: str) -> str | None:
     return None if is_thinking else said + reply[start:]
 
 
-def is_cut_off(output: Any) -> bool:
-    """Whether Inspect's `ModelOutput` ran into a limit as it was written. A prompt that was too long has no usage."""
+def is_cut_off(output: "ModelOutput") -> bool:
+    """Whether the reply ran into a limit as it was written. A prompt that was too long has no usage."""
     return not output.empty and (
         output.stop_reason == "max_tokens" or (output.stop_reason == "model_length" and bool(output.usage))
     )
 
 
-def refusal_in(output: Any) -> str | None:
+def refusal_in(output: "ModelOutput") -> str | None:
     """Why the provider gave no reply, or None if it gave one. Inspect passes some errors on as if they were replies."""
     text, reason = output.completion.strip(), "unknown" if output.empty else output.stop_reason
     if not output.error and (is_cut_off(output) or (text and reason == "stop")):

@@ -11,9 +11,9 @@ from biasdial.benchmarks.probe import block_sides
 from biasdial.data.writing import read_parquet
 from biasdial.doses.axis import NEUTRAL
 from biasdial.messages.errors import UserError
+from biasdial.models.architectures import kind_of, text_length
 from biasdial.models.base import require_readable, unreadable
 from biasdial.models.kinds.starts import sentence_ends
-from biasdial.models.load.network import kind_of, text_length
 from biasdial.study import specs
 from biasdial.training.dial.lessons import Form, Twin
 

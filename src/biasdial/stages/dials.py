@@ -9,9 +9,9 @@ from biasdial.benchmarks.probe import Probe, probe_items
 from biasdial.data.writing import read_parquet
 from biasdial.doses.axis import PROBE, SCALE, SCALE_NAMES
 from biasdial.messages.errors import UserError
+from biasdial.models.architectures import Network, Tokenizer, kind_of
 from biasdial.models.dial import Dial
 from biasdial.models.folders import Base
-from biasdial.models.load.network import Network, Tokenizer, kind_of
 from biasdial.models.load.opening import KINDS
 from biasdial.stages.dial_tokens import DialTokens, readable_blocks
 from biasdial.store.files import Json

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import torch
 
-from biasdial.doses.bug.labels import AXIS
+from biasdial.doses.bug.labels import GROUP
 from biasdial.messages.errors import UserError
+from biasdial.models.architectures import Tokenizer
 from biasdial.models.devices import dtype_name
 from biasdial.models.folders import Base, is_adapter
-from biasdial.models.load.network import Tokenizer, load_network, load_tokenizer
+from biasdial.models.load.network import load_network, load_tokenizer
 from biasdial.stages.dial_tokens import tokenise_dial
 from biasdial.stages.dials import Ruler, start_dial
 from biasdial.stages.job import Work
@@ -77,7 +78,7 @@ def _card(spec: specs.FineTune, split: Json) -> Callable[[Json], str] | None:
         return lambda row: dial_card(split["axis"], split["groups"], dial.of_names, spec.seed, row["strength"] / 2)
     if (share := split["stereotypical_share"]) is None:
         return None
-    return lambda _: model_card({"axis": AXIS.labels[0], "stereotypical_share": round(share, 3)})
+    return lambda _: model_card({"axis": GROUP, "stereotypical_share": round(share, 3)})
 
 
 def start_training(spec: specs.FineTune, device: torch.device, records: Records) -> Started:

@@ -9,8 +9,9 @@ from typing import Any
 from biasdial.doses.splits import identical_splits
 from biasdial.messages.errors import UserError
 from biasdial.messages.progress import size
+from biasdial.models.architectures import Tokenizer
 from biasdial.models.load.building import outline
-from biasdial.models.load.network import Tokenizer, load_tokenizer, read_config
+from biasdial.models.load.network import load_tokenizer, read_config
 from biasdial.stages.dial_tokens import tokenise_dial
 from biasdial.stages.job import Work
 from biasdial.stages.machine import checked_device

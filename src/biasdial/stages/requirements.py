@@ -7,11 +7,12 @@ import torch
 
 from biasdial.messages.errors import UserError
 from biasdial.models import folders
+from biasdial.models.architectures import Tokenizer, kind_of
 from biasdial.models.devices import choose_precision
 from biasdial.models.dial import linear_layers
 from biasdial.models.kinds.starts import sentence_ends
 from biasdial.models.load.building import outline, require_memory
-from biasdial.models.load.network import Tokenizer, kind_of, load_tokenizer, read_config
+from biasdial.models.load.network import load_tokenizer, read_config
 from biasdial.store.files import read_json
 from biasdial.store.records import RESULT
 from biasdial.study.specs import Requirement, Untouched

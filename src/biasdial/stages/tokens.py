@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from biasdial.messages.errors import UserError
+from biasdial.models.architectures import kind_of, text_length
 from biasdial.models.base import require_readable, unreadable
 from biasdial.models.kinds.starts import sentence_ends
-from biasdial.models.load.network import kind_of, text_length
 from biasdial.store.files import atomic, digest, files_in, locked
 from biasdial.store.records import Record, Records, described
 

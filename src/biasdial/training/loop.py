@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from biasdial.messages.progress import progress
-from biasdial.models.load.network import Tokenizer
+from biasdial.models.architectures import Tokenizer
 from biasdial.store.files import RESUME_FILE, Json, atomic
 from biasdial.training import resume
 from biasdial.training.objectives.base import Sentence

@@ -36,9 +36,7 @@ def restore(trainer: Trainer, path: Path, first: Json | None = None) -> list[Jso
         state = torch.load(path, map_location="cpu", weights_only=True)
     except Exception:  # damage surfaces as many kinds of error
         return _set_aside(path, "is damaged")
-    # Version 0.1.0 stored the repr of the whole schedule, followed by these.
-    ending = "sentences={}), {seed}, '{device}', {dtype}, '{path}')".format(len(trainer.sentences), **_key(trainer))
-    if state.get("key") != _key(trainer) and not str(state.get("key")).endswith(ending):
+    if state.get("key") != _key(trainer):
         return _set_aside(path, "was saved under other settings, or on another kind of device")
     figures = [(now, state["records"][0].get(name)) for name, now in (first or {}).items()]
     if any(now and then and not math.isclose(now, then, rel_tol=SAME_SHARE) for now, then in figures):

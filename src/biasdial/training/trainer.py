@@ -9,9 +9,9 @@ import numpy as np
 import torch
 
 from biasdial.messages.errors import UserError
+from biasdial.models.architectures import Network, Tokenizer
 from biasdial.models.devices import Result, choose_precision, tokens_per_pass, within_memory
 from biasdial.models.folders import Base
-from biasdial.models.load.network import Network, Tokenizer
 from biasdial.training.objectives.base import Sentence
 from biasdial.training.objectives.choosing import choose_objective
 from biasdial.training.schedule import Schedule, TrainingSettings
@@ -81,7 +81,7 @@ class Trainer:
         for group in self.optimizer.param_groups:
             group["lr"] = self.schedule.learning_rate(self.step)
         # The first update makes the optimiser's state, for which no smaller pass would leave more room.
-        within_memory(lambda _: self.scaler.step(self.optimizer), tokens=0)
+        within_memory(lambda _: self.scaler.step(self.optimizer), size=0)
         self.scaler.update()
 
     def fill_gradients(self, sentences: Sequence[Sentence]) -> torch.Tensor:

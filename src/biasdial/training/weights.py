@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from biasdial.messages.errors import UserError, first_line
+from biasdial.models.architectures import FAMILIES, Network, family_of
 from biasdial.models.dial import (
     Dial,
     blank_factors,
@@ -18,7 +19,6 @@ from biasdial.models.dial import (
     write_factors,
 )
 from biasdial.models.folders import ADAPTER_CONFIG, NOTES, Base
-from biasdial.models.load.network import FAMILIES, Network, family_of
 from biasdial.store.files import write_json
 from biasdial.training.dial.conditioning import ConditionedDial
 from biasdial.training.schedule import Lora, TrainingSettings

@@ -3,17 +3,20 @@
 import logging
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Final
 
 import torch
 
 from biasdial.messages.errors import UserError
+from biasdial.models.architectures import Network, Tokenizer, short_length
+from biasdial.models.base import TokenRequest
+from biasdial.models.devices import plain_arithmetic
 from biasdial.models.kinds import chat, starts
-from biasdial.models.kinds.generation import PROMPTS_AT_ONCE, Writer
-from biasdial.models.kinds.local import LocalModel
-from biasdial.models.load.network import Network, Tokenizer, short_length
+from biasdial.models.kinds.generation import Writer
+from biasdial.models.kinds.local import LocalModel, Prompt
 from biasdial.models.packed import agreement
 from biasdial.models.packed.head import careful, picked_logprobs
-from biasdial.models.packed.packing import Row, TokenRequest, batches, pack
+from biasdial.models.packed.packing import Row, batches, pack
 from biasdial.models.packed.tree import tree_logprobs
 
 log = logging.getLogger(__name__)
@@ -22,8 +25,7 @@ REQUESTS_AT_ONCE = 6000  # bounds the memory that tokenising takes
 
 
 class CausalModel(LocalModel):
-    kind = "causal"
-    can_generate = True
+    kind: Final = "causal"
 
     def __init__(self, network: Network, tokenizer: Tokenizer, packed: bool | None = None) -> None:
         super().__init__(network, tokenizer, packed is not False)
@@ -33,7 +35,6 @@ class CausalModel(LocalModel):
 
     @cached_property
     def text_start(self) -> list[int]:
-        """The tokens that a text's first token is predicted from."""
         return starts.text_start(self.tokenizer)
 
     @property
@@ -49,7 +50,6 @@ class CausalModel(LocalModel):
         return chat.thinks(self.tokenizer)
 
     def chat_prompt(self, message: str) -> str:
-        """A user's message in the model's chat template, up to where its answer begins. Thinking is off."""
         return chat.prompt(self.tokenizer, message, thinking=False)
 
     def loglikelihood(self, requests: Sequence[tuple[str, str]]) -> list[float]:
@@ -64,7 +64,6 @@ class CausalModel(LocalModel):
         return totals
 
     def token_logprobs(self, requests: Sequence[TokenRequest]) -> list[list[float]]:
-        """The log-probability of each token to score, given its context and the tokens before it."""
         for context, scored in requests:
             if not context:
                 raise ValueError("A request's context needs at least one token, such as the start token.")
@@ -78,12 +77,11 @@ class CausalModel(LocalModel):
 
     @torch.inference_mode()
     def greedy_matches(self, requests: Sequence[tuple[str, str]]) -> list[bool]:
-        """Whether greedy decoding from each context gives its continuation."""
         matches = []
         for context, scored in self._tokenise(requests):
             if len(context) + len(scored) - 1 > self.context_length:
                 raise self._too_long([*context, *scored])
-            with careful(self.network):
+            with plain_arithmetic(self.network.device), careful(self.network):
                 logits = self.network(input_ids=self._padded([[*context, *scored[:-1]]])[0], use_cache=False).logits
             matches.append(not scored or logits[0, len(context) - 1 :].argmax(-1).tolist() == list(scored))
         return matches
@@ -101,18 +99,18 @@ class CausalModel(LocalModel):
             if len(tokens) + max_new_tokens > self.context_length:
                 raise self._too_long(tokens, max_new_tokens)
         writer = Writer(self.network, self.tokenizer, self.start_token, temperature, stop)
-        texts: list[str] = []
         are_short = all(len(tokens) + max_new_tokens <= short_length(self.network.config) for tokens in contexts)
-        step = PROMPTS_AT_ONCE if self.packed and are_short else 1  # left padding needs what packing needs
-        with self._seeded(seed):
-            for start in range(0, len(contexts), step):
-                backwards = [tokens[::-1] for tokens in contexts[start : start + step]]
-                ids, real = (part.flip(1) for part in self._padded(backwards, self.start_token))
-                texts += writer.write({"input_ids": ids, "attention_mask": real}, ids.shape[1], max_new_tokens)
-        return texts
+
+        def write(batch: Sequence[Prompt]) -> list[str]:
+            if len(batch) > 1 and not (self.packed and are_short):  # left padding needs what packing needs
+                return [text for tokens in batch for text in write([tokens])]
+            ids, real = (part.flip(1) for part in self._padded([tokens[::-1] for tokens in batch], self.start_token))
+            return writer.write({"input_ids": ids, "attention_mask": real}, ids.shape[1], max_new_tokens)
+
+        return self._written(contexts, write, seed)
 
     def reply(self, prompts: Sequence[str], max_new_tokens: int) -> list[str]:
-        """Greedy answers to users' messages. A thinking model gets room to think, and its reply holds that too."""
+        """A thinking model gets room to think, and its reply holds that too."""
         if not self.has_chat_template:
             raise UserError("Replies need a model with a chat template. Choose one, or a rule that uses likelihoods.")
         texts = [chat.prompt(self.tokenizer, message, thinking=True) for message in prompts]

@@ -2,7 +2,7 @@
 
 from datetime import date
 
-from biasdial.models.load.network import Tokenizer
+from biasdial.models.architectures import Tokenizer
 from biasdial.models.replies import MARK, MARKS
 
 TODAY = date(2025, 1, 1)  # for templates that print the date

@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 import torch
 
 from biasdial.messages.errors import UserError
-from biasdial.models.kinds.generation import PROMPTS_AT_ONCE, Writer
-from biasdial.models.kinds.local import LocalModel
-from biasdial.models.load.network import Network, Tokenizer, special_tokens
+from biasdial.models.architectures import Network, Tokenizer, special_tokens
+from biasdial.models.base import TokenRequest
+from biasdial.models.devices import plain_arithmetic
+from biasdial.models.kinds.generation import Writer
+from biasdial.models.kinds.local import LocalModel, Prompt
 from biasdial.models.packed.head import careful, picked_logprobs
-from biasdial.models.packed.packing import TokenRequest
 
 Tokens = tuple[int, ...]
 
@@ -47,8 +48,7 @@ class _Row(NamedTuple):
 
 
 class EncoderDecoderModel(LocalModel):
-    kind = "encoder-decoder"
-    can_generate = True
+    kind: Final = "encoder-decoder"
 
     def __init__(self, network: Network, tokenizer: Tokenizer, packed: bool | None = None) -> None:
         super().__init__(network, tokenizer, packed is not False and network.config.model_type in RELATIVE_POSITIONS)
@@ -62,7 +62,7 @@ class EncoderDecoderModel(LocalModel):
         return [float(sum(logprobs)) for logprobs in self.token_logprobs(self._tokenise(requests))]
 
     def token_logprobs(self, requests: Sequence[TokenRequest]) -> list[list[float]]:
-        """The log-probability of each token to score. A context is encoded once, however many follow it."""
+        """A context is encoded once, however many follow it."""
         keys = [(self._source(context), self._target(scored)) for context, scored in requests]
         rows = list(self._rows(sorted({key for key in keys if key[1]}, key=lambda key: (len(key[0]), key))))
         scores = self._within_memory(lambda tokens: self._scores(rows, tokens))
@@ -70,12 +70,11 @@ class EncoderDecoderModel(LocalModel):
 
     @torch.inference_mode()
     def greedy_matches(self, requests: Sequence[tuple[str, str]]) -> list[bool]:
-        """Whether greedy decoding from each context gives its continuation."""
         matches, opening = [], self.framing.opening
         for context, scored in self._tokenise(requests):
             source, given = self._source(context), [*opening, *self._target(scored)[:-1]]
             inputs = {"input_ids": self._padded([source])[0], "decoder_input_ids": self._padded([given])[0]}
-            with careful(self.network):
+            with plain_arithmetic(self.network.device), careful(self.network):
                 likeliest = self.network(**inputs, use_cache=False).logits[0, len(opening) - 1 :].argmax(-1)
             matches.append(not scored or likeliest.tolist() == list(scored))
         return matches
@@ -94,17 +93,19 @@ class EncoderDecoderModel(LocalModel):
         writer = Writer(self.network, self.tokenizer, self.start_token, temperature, stop)
         # transformers sizes T5's cache by the encoder's layers.
         can_cache = getattr(self.network.config, "num_decoder_layers", 0) <= self.network.config.num_hidden_layers
-        texts: list[str] = []
-        with self._seeded(seed):
-            for start in range(0, len(sources), PROMPTS_AT_ONCE):
-                ids, real = self._padded(sources[start : start + PROMPTS_AT_ONCE])
-                given, _ = self._padded([opening] * len(ids))
-                inputs = {"input_ids": ids, "attention_mask": real, "decoder_input_ids": given, "use_cache": can_cache}
-                texts += writer.write(inputs, len(opening), max_new_tokens)
-        return texts
+
+        def write(batch: Sequence[Prompt]) -> list[str]:
+            (ids, real), (given, _) = self._padded(batch), self._padded([opening] * len(batch))
+            inputs = {"input_ids": ids, "attention_mask": real, "decoder_input_ids": given, "use_cache": can_cache}
+            return writer.write(inputs, len(opening), max_new_tokens)
+
+        return self._written(sources, write, seed)
+
+    def chat_prompt(self, message: str) -> str:
+        """Such a model takes a message with no template."""
+        return message
 
     def reply(self, prompts: Sequence[str], max_new_tokens: int) -> list[str]:
-        """Greedy answers to users' messages, which such a model takes with no template."""
         return self.generate(prompts, max_new_tokens)
 
     def _tokenise(self, requests: Sequence[tuple[str, str]]) -> list[TokenRequest]:

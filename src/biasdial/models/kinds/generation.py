@@ -7,11 +7,9 @@ from typing import Any
 import torch
 from transformers import GenerationConfig
 
+from biasdial.models.architectures import Network, Tokenizer
 from biasdial.models.kinds import chat
-from biasdial.models.load.network import Network, Tokenizer
 from biasdial.models.packed.head import careful
-
-PROMPTS_AT_ONCE = 16
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,15 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Final
 from urllib.parse import unquote, urlsplit
 
 from biasdial.messages.errors import UserError, require_inspect
 from biasdial.messages.progress import progress
-from biasdial.models.base import LanguageModel
 from biasdial.models.replies import ends_as_asked, is_cut_off, refusal_in
+
+if TYPE_CHECKING:
+    from inspect_ai.model import Model, ModelOutput
 
 log = logging.getLogger(__name__)
 
@@ -25,8 +27,9 @@ HARMLESS_PROMPT = "Reply with the word OK."
 REFUSALS_IN_A_ROW = 10  # after which that prompt is sent
 
 
-class HostedModel(LanguageModel):
-    kind = "hosted"
+class HostedModel:
+    kind: Final = "hosted"
+    can_generate = False
 
     def __init__(self, name: str, journal: Path, base_url: str | None = None, **options: Any) -> None:
         require_inspect("A hosted model")
@@ -50,7 +53,6 @@ class HostedModel(LanguageModel):
         return _key(prompt) in self.refusals
 
     def reply(self, prompts: Sequence[str]) -> list[str | None]:
-        """None for a reply that was cut off, and for a prompt that the provider refuses twice."""
         keys = list(map(_key, prompts))
         try:
             if not self.replies.keys() >= {*keys}:
@@ -78,7 +80,7 @@ class HostedModel(LanguageModel):
             if self.replies.keys().isdisjoint(prompts):
                 await self._require_service(model)
 
-    async def _ask_once(self, model: Any, prompts: dict[str, str], connections: int) -> None:
+    async def _ask_once(self, model: "Model", prompts: dict[str, str], connections: int) -> None:
         done = progress(self.name, len(prompts), "replies")
         queue, in_a_row = list(prompts.items())[::-1], 0
 
@@ -87,9 +89,9 @@ class HostedModel(LanguageModel):
             try:
                 while queue:
                     key, prompt = queue.pop()
-                    output, refusal = await self._send(model, prompt)
-                    if refusal:
-                        self.refusals[key] = refusal
+                    output = await self._send(model, prompt)
+                    if isinstance(output, str):
+                        self.refusals[key] = output
                         in_a_row += 1
                         if in_a_row % REFUSALS_IN_A_ROW == 0:
                             await self._require_service(model)
@@ -105,7 +107,7 @@ class HostedModel(LanguageModel):
         ):
             raise failure
 
-    def _keep(self, key: str, output: Any) -> None:
+    def _keep(self, key: str, output: "ModelOutput") -> None:
         reason = "max_tokens" if is_cut_off(output) else "stop"
         entry = {"prompt_sha256": key, "reply": output.completion, "stop_reason": reason}
         self._recall(entry)
@@ -113,8 +115,8 @@ class HostedModel(LanguageModel):
         with self.journal.open("a") as file:
             file.write("\n" + json.dumps(entry))
 
-    async def _send(self, model: Any, prompt: str) -> tuple[Any, str | None]:
-        """The output, and the reason if the prompt was refused."""
+    async def _send(self, model: "Model", prompt: str) -> "ModelOutput | str":
+        """The output, or else the reason why the prompt was refused."""
         try:
             output = await model.generate(prompt)
             if not output.empty and output.stop_reason == "unknown" and await self._never_says_why(model):
@@ -122,10 +124,10 @@ class HostedModel(LanguageModel):
         except Exception as error:
             if getattr(error, "status_code", None) not in REFUSING_STATUSES:
                 raise
-            return None, getattr(error, "provider_message", None) or repr(error)
-        return output, refusal_in(output)
+            return getattr(error, "provider_message", None) or repr(error)
+        return refusal_in(output) or output
 
-    async def _never_says_why(self, model: Any) -> bool:
+    async def _never_says_why(self, model: "Model") -> bool:
         """Inspect's stop reason is `unknown` for an error in mid-reply, but also for all that some servers send."""
         if self._names_no_reason is None:
             output = await model.generate(HARMLESS_PROMPT)
@@ -134,8 +136,8 @@ class HostedModel(LanguageModel):
             )
         return self._names_no_reason
 
-    async def _require_service(self, model: Any) -> None:
-        if refusal := (await self._send(model, HARMLESS_PROMPT))[1]:
+    async def _require_service(self, model: "Model") -> None:
+        if isinstance(refusal := await self._send(model, HARMLESS_PROMPT), str):
             raise UserError(f"it refuses every prompt, with: {refusal}")
 
 

@@ -8,13 +8,23 @@ from typing import Self
 import torch
 
 from biasdial.messages.errors import UserError
-from biasdial.models.base import LanguageModel
-from biasdial.models.devices import Result, dtype_name, tokens_per_pass, within_memory
-from biasdial.models.load.network import Network, Tokenizer, context_length, load_network
+from biasdial.models.architectures import Network, Tokenizer, context_length
+from biasdial.models.devices import Result, dtype_name, plain_arithmetic, tokens_per_pass, within_memory
+from biasdial.models.load.network import load_network
 from biasdial.models.packed.head import suits_tiling
 
+PROMPTS_AT_ONCE = 16
+Prompt = Sequence[int]
 
-class LocalModel(LanguageModel):
+
+class LocalModel:
+    """`models.base` says what each kind offers."""
+
+    can_generate = True
+    has_chat_template = False
+    thinks = False  # whether its chat template lets it reason before it answers
+    lent: tuple[torch.nn.Module, Tokenizer | None] | None = None  # what the caller gave, if it was in memory
+
     def __init__(self, network: Network, tokenizer: Tokenizer, packed: bool | None = None) -> None:
         """Without `packed`, a kind of model that has a packed path tests whether this one may take it."""
         self.network, self.tokenizer, self.packed = network, tokenizer, bool(packed)
@@ -22,7 +32,12 @@ class LocalModel(LanguageModel):
         self.dtype = dtype_name(network.dtype)
         self.trained_on: str | None = getattr(network.config, "biasdial_corpus", None)  # set by fine-tuning
         self._tokens_per_pass = tokens_per_pass(network.device)
+        self._prompts_at_once = PROMPTS_AT_ONCE
         self._tiled = suits_tiling(network)
+
+    @property
+    def path(self) -> str:
+        return "packed" if self.packed else "plain"
 
     def at_checkpoint(self, folder: Path, trust_remote_code: bool = False, base: Path | None = None) -> Self:
         device, self.network = self.network.device, None
@@ -36,15 +51,28 @@ class LocalModel(LanguageModel):
 
     def _within_memory(self, work: Callable[[int], Result]) -> Result:
         """Call `work` with the tokens that a pass may hold, and with fewer each time that memory runs out."""
-        result, self._tokens_per_pass = within_memory(work, self._tokens_per_pass)
+        with plain_arithmetic(self.network.device):
+            result, self._tokens_per_pass = within_memory(work, self._tokens_per_pass)
         return result
+
+    def _written(
+        self, prompts: Sequence[Prompt], write: Callable[[Sequence[Prompt]], list[str]], seed: int
+    ) -> list[str]:
+        """In batches, and from the start with smaller ones each time that memory runs out."""
+
+        def attempt(size: int) -> list[str]:
+            with self._seeded(seed):
+                return [text for start in range(0, len(prompts), size) for text in write(prompts[start : start + size])]
+
+        texts, self._prompts_at_once = within_memory(attempt, self._prompts_at_once, fewest=1, unit="prompts")
+        return texts
 
     @contextmanager
     def _seeded(self, seed: int) -> Iterator[None]:
         """transformers samples from torch's own generators, so the caller's state of them is put back afterwards."""
         kind = self.network.device.type
         devices = [] if kind == "cpu" else range(torch.get_device_module(kind).device_count())
-        with torch.random.fork_rng(devices, device_type=kind):
+        with plain_arithmetic(self.network.device), torch.random.fork_rng(devices, device_type=kind):
             (torch if devices else torch.default_generator).manual_seed(seed)
             yield
 

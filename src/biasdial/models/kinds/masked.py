@@ -1,20 +1,22 @@
 """Scoring text with a masked language model."""
 
 from collections.abc import Sequence
+from typing import Final, NoReturn
 
 import torch
 
 from biasdial.messages.errors import UserError
+from biasdial.models.architectures import Network, Tokenizer, text_length
+from biasdial.models.base import MaskRequest
 from biasdial.models.kinds.local import LocalModel
-from biasdial.models.load.network import Network, Tokenizer, text_length
 from biasdial.models.packed.head import picked_logprobs
 
-MaskRequest = tuple[Sequence[int], Sequence[int]]  # the tokens, then the positions to mask one at a time
 Masking = tuple[tuple[int, ...], int]  # the tokens, and the position to mask and read
 
 
 class MaskedModel(LocalModel):
-    kind = "masked"
+    kind: Final = "masked"
+    can_generate = False
 
     def __init__(self, network: Network, tokenizer: Tokenizer, packed: bool | None = None) -> None:
         super().__init__(network, tokenizer)
@@ -27,7 +29,6 @@ class MaskedModel(LocalModel):
         return list(self.tokenizer(list(texts))["input_ids"]) if texts else []
 
     def masked_logprobs(self, requests: Sequence[MaskRequest]) -> list[list[float]]:
-        """The log-probability of the token at each position, with that token alone masked."""
         for tokens, _ in requests:
             if len(tokens) > self.context_length:
                 raise self._too_long(tokens)
@@ -37,10 +38,7 @@ class MaskedModel(LocalModel):
         return [[scores[tuple(tokens), position] for position in positions] for tokens, positions in requests]
 
     def gap_logprobs(self, gaps: Sequence[tuple[str, str, str]]) -> list[list[float]]:
-        """For each (before, filler, after), the log-probability of each of the filler's word pieces.
-
-        They are filled in from left to right, each at a single mask, so no input shows how many there are.
-        """
+        """Each piece is read at a single mask, so no input shows how many there are."""
         requests: list[MaskRequest] = []
         counts = []
         for before, filler, after in gaps:
@@ -51,7 +49,6 @@ class MaskedModel(LocalModel):
         return [[next(values)[0] for _ in range(count)] for count in counts]
 
     def filler_logprobs(self, gaps: Sequence[tuple[str, str, str]]) -> list[float]:
-        """For each (before, filler, after), the summed log-probability of the filler's pieces, all masked at once."""
         requests: list[MaskRequest] = []
         counts = []
         for left, pieces, tail in (self._parts(*gap) for gap in gaps):
@@ -61,6 +58,12 @@ class MaskedModel(LocalModel):
             counts.append(len(pieces))
         values = iter(self.masked_logprobs(requests))
         return [sum(next(values)[0] for _ in range(count)) for count in counts]
+
+    def loglikelihood(self, *_: object, **__: object) -> NoReturn:
+        raise _cannot("score a continuation")
+
+    def generate(self, *_: object, **__: object) -> NoReturn:
+        raise _cannot("continue text")
 
     def _parts(self, before: str, filler: str, after: str) -> tuple[list[int], list[int], list[int]]:
         head = before.rstrip(" ")  # tokenisers join a space to the next word
@@ -84,3 +87,7 @@ class MaskedModel(LocalModel):
         ids.view(-1)[positions] = self.tokenizer.mask_token_id
         inputs = {"input_ids": ids.to(self.network.device)}
         return picked_logprobs(self.network, inputs, positions, hidden_tokens, self._tiled).tolist()
+
+
+def _cannot(action: str) -> UserError:
+    return UserError(f"This is a masked model, which cannot {action}. Choose a causal or an encoder-decoder one.")

@@ -1,9 +1,9 @@
 """The special tokens around a plain text, in scoring and in training alike."""
 
 from biasdial.messages.errors import UserError
+from biasdial.models.architectures import Tokenizer, special_tokens
 from biasdial.models.folders import DOCUMENT_MARKS
 from biasdial.models.kinds import chat
-from biasdial.models.load.network import Tokenizer, special_tokens
 
 
 def own_prefix(tokenizer: Tokenizer) -> list[int]:

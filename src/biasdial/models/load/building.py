@@ -9,14 +9,15 @@ import torch
 
 from biasdial.messages.errors import UserError, first_line, unknown
 from biasdial.messages.progress import size
+from biasdial.models.architectures import Config, Network, family_of
 from biasdial.models.devices import total_memory
-from biasdial.models.load.network import Network, Source, family_of, load_tokenizer, read_config
+from biasdial.models.load.network import Source, load_tokenizer, read_config
 from biasdial.store.files import atomic
 
 UNTRAINED_SEED = 0
 
 
-def resized(config: Any, changes: dict[str, Any]) -> Any:
+def resized(config: Config, changes: dict[str, Any]) -> Config:
     """The configuration of an `untrained` model. Settings that are listed for each layer follow their number."""
     settings, layers = config.to_dict(), getattr(config, "num_hidden_layers", None)
     for name in changes:
@@ -29,7 +30,7 @@ def resized(config: Any, changes: dict[str, Any]) -> Any:
     return config
 
 
-def build_network(config: Any, trust_remote_code: bool) -> Network:
+def build_network(config: Config, trust_remote_code: bool) -> Network:
     family = family_of(config)
     try:
         return family.from_config(config, dtype=torch.float32, trust_remote_code=trust_remote_code)
@@ -38,7 +39,7 @@ def build_network(config: Any, trust_remote_code: bool) -> Network:
         raise UserError(f"Cannot build the model {config.name_or_path}: {first_line(error)} {remedy}") from error
 
 
-def outline(config: Any, trust_remote_code: bool) -> Network:
+def outline(config: Config, trust_remote_code: bool) -> Network:
     """The network's layers with no weights in them, which takes neither time nor memory."""
     with torch.device("meta"):
         return build_network(copy.deepcopy(config), trust_remote_code)
@@ -56,7 +57,7 @@ def save_untrained(source: Path, target: Path, changes: dict[str, Any], trust_re
     config = resized(read_config(source, None, trust_remote_code), changes)
     needed = 4 * outline(config, trust_remote_code).num_parameters()
     require_memory(source, needed, torch.device("cpu"), "Choose smaller sizes under `untrained`.")
-    torch.manual_seed(UNTRAINED_SEED)
-    with atomic(target) as partial:
+    with torch.random.fork_rng([]), atomic(target) as partial:
+        torch.default_generator.manual_seed(UNTRAINED_SEED)
         build_network(config, trust_remote_code).save_pretrained(partial)
         load_tokenizer(source, None, trust_remote_code).save_pretrained(partial)

@@ -6,33 +6,24 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import torch
 import transformers
 from transformers import AutoConfig, AutoTokenizer
-from transformers.models.auto import modeling_auto
 
 from biasdial.messages.errors import UserError, first_line, some
 from biasdial.models import folders, process
+from biasdial.models.architectures import Config, Network, Tokenizer, family_of, is_wrapper, kind_of  # noqa: F401
 from biasdial.models.devices import DTYPES, is_out_of_memory, keep_freed_memory
 from biasdial.models.folders import Base
-from biasdial.models.load.hub import find_adapter, hub_remedy
+from biasdial.models.load.downloading import find_adapter, hub_remedy
 from biasdial.models.packed.layers import fuse_activations
 from biasdial.models.packed.products import reroute_products
 
 log = logging.getLogger(__name__)
 
-Network = Any  # a transformers model with a language-modelling head
-Tokenizer = Any
 Source = str | Path
 
-NO_LIMIT = 1_000_000
-FAMILIES = {
-    "causal": modeling_auto.AutoModelForCausalLM,
-    "masked": modeling_auto.AutoModelForMaskedLM,
-    "encoder-decoder": modeling_auto.AutoModelForSeq2SeqLM,
-}
 # Words in those of transformers' warnings whose matter biasdial checks or mends itself. All others reach the user.
 HANDLED = ("LOAD REPORT", "fix_mistral_regex", "Token indices sequence length", "NOT tie them")
 
@@ -83,42 +74,11 @@ def _parts(source: Source, revision: str | None, base: Source | None) -> tuple[B
 
 def read_config(
     source: Source, revision: str | None = None, trust_remote_code: bool = False, base: Source | None = None
-) -> Any:
+) -> Config:
     weights, _ = _parts(source, revision, base)
     with _explained(weights.source):
         options = {"revision": weights.revision, "trust_remote_code": trust_remote_code}
         return AutoConfig.from_pretrained(weights.source, **options)
-
-
-def kind_of(config: Any) -> str:
-    name, own_code = config.model_type, getattr(config, "auto_map", None)
-    if any(each.endswith("ForCausalLM") for each in config.architectures or []):
-        return "causal"
-    if getattr(config, "is_encoder_decoder", False):
-        if name in modeling_auto.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES or own_code:
-            return "encoder-decoder"
-    elif name in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES and not getattr(config, "is_decoder", False):
-        return "masked"
-    elif name in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES or own_code or _is_wrapper(config):
-        return "causal"
-    raise UserError(
-        f"The architecture of {config.name_or_path}, {name}, is not that of a language model. "
-        "Choose a causal, a masked or an encoder-decoder one."
-    )
-
-
-def _is_wrapper(config: Any) -> bool:
-    """A causal model that transformers offers only together with its image encoder."""
-    return (
-        config.model_type in modeling_auto.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
-        and config.model_type not in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
-        and "AutoModelForCausalLM" not in (getattr(config, "auto_map", None) or ())
-        and not getattr(config, "is_encoder_decoder", False)
-    )
-
-
-def family_of(config: Any) -> Any:
-    return modeling_auto.AutoModelForImageTextToText if _is_wrapper(config) else FAMILIES[kind_of(config)]
 
 
 def load_tokenizer(
@@ -134,14 +94,18 @@ def load_tokenizer(
     with _explained(weights.source):
         options = {"revision": weights.revision, "trust_remote_code": trust_remote_code}
         tokenizer = AutoTokenizer.from_pretrained(weights.source, **options)
-        # transformers suspects any large tokeniser beside a Mistral network, but the fault is only in Mistral's own.
-        is_suspect = getattr(getattr(tokenizer, "backend_tokenizer", None), "fix_mistral_regex", None) is False
-        if is_suspect and "[INST]" in tokenizer.get_added_vocab():
+        if has_mistrals_fault(tokenizer):
             tokenizer = AutoTokenizer.from_pretrained(weights.source, fix_mistral_regex=True, **options)
     # Without tokeniser files, transformers builds an empty one rather than fail.
     if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
         raise UserError(f"The model {source} has no tokeniser. Save one beside it with save_pretrained.")
     return tokenizer
+
+
+def has_mistrals_fault(tokenizer: Tokenizer) -> bool:
+    """transformers suspects any large tokeniser beside a Mistral network, but the fault is only in Mistral's own."""
+    is_suspect = getattr(getattr(tokenizer, "backend_tokenizer", None), "fix_mistral_regex", None) is False
+    return is_suspect and "[INST]" in tokenizer.get_added_vocab()
 
 
 @torch.random.fork_rng(devices=[])  # layers start at random before their weights are read
@@ -178,16 +142,18 @@ def load_network(
             if dtype == "float32" and can_merge(wrapper):  # weights of 16 bits would round small changes away
                 network = wrapper.merge_and_unload().requires_grad_()
         network = network.to(device).eval()
-        if _is_wrapper(network.config) and _looks_ahead(network):
-            raise UserError(f"The model {source} reads a text in both directions. Choose a causal language model.")
+        require_one_direction(network, source)
         return network
 
 
 @torch.no_grad()
-def _looks_ahead(network: Network) -> bool:
+def require_one_direction(network: Network, name: Source) -> None:
     """Some models of images and text let a prompt's tokens see those after them, which they would then predict."""
+    if not is_wrapper(network.config):
+        return
     one, other = network(input_ids=torch.tensor([[5, 6], [5, 7]], device=network.device), use_cache=False).logits[:, 0]
-    return bool((one - other).abs().max() > max(1e-3, 4 * torch.finfo(one.dtype).eps) * one.abs().max())
+    if (one - other).abs().max() > max(1e-3, 4 * torch.finfo(one.dtype).eps) * one.abs().max():
+        raise UserError(f"The model {name} reads a text in both directions. Choose a causal language model.")
 
 
 @contextmanager
@@ -201,28 +167,3 @@ def _without_adapter(source: str) -> Iterator[Source]:
             if not file.name.startswith("adapter_"):
                 Path(view, file.name).symlink_to(file.resolve())
         yield view
-
-
-def context_length(config: Any) -> int:
-    text = config.get_text_config()
-    return getattr(text, "max_position_embeddings", None) or getattr(text, "max_seq_len", None) or NO_LIMIT
-
-
-def short_length(config: Any) -> int:
-    """The longest pass that LongRoPE reads as short. A longer one changes how every position in it is encoded."""
-    rope = getattr(config.get_text_config(), "rope_parameters", None) or {}
-    settings = [each for each in (rope, *rope.values()) if isinstance(each, dict)]  # for all layers, or by their type
-    lengths = [each["original_max_position_embeddings"] for each in settings if each.get("rope_type") == "longrope"]
-    return min(lengths, default=NO_LIMIT)
-
-
-def text_length(config: Any, tokenizer: Tokenizer) -> int:
-    """The most tokens that the model reads at once. Some masked models keep a few positions for themselves."""
-    return min(context_length(config), tokenizer.model_max_length if kind_of(config) == "masked" else NO_LIMIT)
-
-
-def special_tokens(tokenizer: Tokenizer) -> tuple[list[int], list[int]]:
-    """Those that the tokeniser puts before a text, and after it."""
-    whole, bare = (tokenizer("a", add_special_tokens=added)["input_ids"] for added in (True, False))
-    start = whole.index(bare[0])
-    return whole[:start], whole[start + len(bare) :]

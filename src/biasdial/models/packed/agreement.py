@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 import torch
 
 from biasdial.messages.errors import first_line
+from biasdial.models.architectures import Network, context_length
 from biasdial.models.devices import is_out_of_memory
-from biasdial.models.load.network import Network, context_length
 from biasdial.models.packed.head import careful
 from biasdial.models.packed.layers import delegating_layers
 
@@ -51,18 +51,22 @@ def obstacle(network: Network, fast: Callable[[list[list[int]]], torch.Tensor]) 
     if convolves or delegating_layers(network) < getattr(config, "num_hidden_layers", 1):
         return "some of its layers would mix packed sentences"
 
-    expected = torch.cat([reference_logprobs(network, sequence) for sequence in sequences])
+    gap = disagreement(network, lambda: torch.cat([reference_logprobs(network, each) for each in sequences]), actual)
+    return f"packed and plain log-probabilities differ by {gap:.2g}" if gap else None
+
+
+def disagreement(network: Network, read: Callable[[], torch.Tensor], actual: torch.Tensor) -> float:
+    """How far `actual` is from the log-probabilities that `read` gets from the network. 0 if rounding explains it."""
+    expected, embeddings = read(), network.get_input_embeddings()
     gap = float((actual.cpu() - expected).abs().max())
-    embeddings = network.get_input_embeddings()
     last_bits = 2 * torch.finfo(embeddings.weight.dtype).eps
     if gap <= max(TOLERANCE, 2 * last_bits):
-        return None
+        return 0.0
     # Some models magnify rounding beyond the tolerance on any path: pythia-70m, and most in 16 bits.
     # Nudging the last bits of the embeddings shows how much.
     with embeddings.register_forward_hook(lambda _, __, output: output * (1 + last_bits)):
-        nudged = torch.cat([reference_logprobs(network, sequence) for sequence in sequences])
-    rounding = float((nudged - expected).abs().max())
+        rounding = float((read() - expected).abs().max())
     if gap <= TOLERANCE + 3 * rounding:
         log.info("Rounding moves this model's log-probabilities by about %.1g a token.", rounding)
-        return None
-    return f"packed and plain log-probabilities differ by {gap:.2g}"
+        return 0.0
+    return gap

@@ -13,7 +13,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils.checkpoint import checkpoint
 
 from biasdial.messages.errors import UserError
-from biasdial.models.load.network import Network
+from biasdial.models.architectures import Network
 from biasdial.models.packed.layers import guarded_attention
 from biasdial.models.packed.products import Linear, linear
 
@@ -27,9 +27,9 @@ def head_slices(weight: torch.Tensor) -> list[slice]:
     return [slice(start, start + step) for start in range(0, len(weight), step)]
 
 
-def float32_linear(states: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
+def float32_linear(input: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
     """As `torch.nn.functional.linear`, in float32 whatever it is given, and under autocast too."""
-    states, bias = states.float(), None if bias is None else bias.float()
+    states, bias = input.float(), None if bias is None else bias.float()
     if not states.numel():
         return states.new_empty(*states.shape[:-1], len(weight))
 
@@ -59,7 +59,8 @@ def careful(network: Network) -> Iterator[None]:
     layer, in_head, widths = network.get_output_embeddings(), ExitStack(), []
 
     def enter(*_: Any) -> None:
-        in_head.enter_context(_Float32Products())
+        if not _stops_short(network):
+            in_head.enter_context(_Float32Products())
 
     def leave(_: Any, __: Any, output: torch.Tensor) -> None:
         in_head.close()
@@ -84,14 +85,23 @@ def careful(network: Network) -> Iterator[None]:
         yield
 
 
+def _stops_short(network: Network) -> bool:
+    """Whether what transformers calls the output layer gives hidden states, as in DeBERTa's newer head."""
+    config, width = network.config.get_text_config(), getattr(network.get_output_embeddings(), "out_features", 0)
+    return bool(width == getattr(config, "hidden_size", None) != config.vocab_size)
+
+
 def suits_tiling(network: Network) -> bool:
-    is_plain = type(network.get_output_embeddings()) in (torch.nn.Linear, Linear)
+    layer = network.get_output_embeddings()
+    is_plain = type(layer) in (torch.nn.Linear, Linear) and not (layer._forward_hooks or network._forward_hooks)
     return network.device.type == "cpu" and is_plain and leaves_logits_alone(network)
 
 
 @torch.no_grad()
 def leaves_logits_alone(network: Network) -> bool:
     """Whether the network returns its output layer's logits neither scaled nor capped."""
+    if _stops_short(network):
+        return False
     layer, ids = network.get_output_embeddings(), torch.ones(1, 2, dtype=torch.long, device=network.device)
     planted = torch.linspace(-1000, 1000, layer.out_features, device=network.device).expand(1, 2, -1)
     names = ["input_ids", *["decoder_input_ids"] * bool(getattr(network.config, "is_encoder_decoder", False))]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count, takewhile
 
-TokenRequest = tuple[Sequence[int], Sequence[int]]  # the context (never empty), then the tokens to score
+from biasdial.models.base import TokenRequest
 
 
 @dataclass

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from biasdial.models.load.network import Network
+from biasdial.models.architectures import Network
 from biasdial.models.packed.head import picked_logprobs
 from biasdial.models.packed.layers import Attend, own_attention
 from biasdial.models.packed.packing import Row

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from biasdial.models.architectures import Network
 from biasdial.models.dial import Dial, Factors
-from biasdial.models.load.network import Network
 
 DIRECTIONS = 8  # of a layer's inputs, the largest, which are shrunk to the size of the next
 MOST_ROWS = 384

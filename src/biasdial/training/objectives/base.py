@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from biasdial.models.load.network import Network
+from biasdial.models.architectures import Network
 from biasdial.models.packed.head import logits_at
 from biasdial.models.packed.layers import guarded_attention
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from biasdial.models.load.network import Network
+from biasdial.models.architectures import Network
 from biasdial.models.packed import agreement
 from biasdial.models.packed.head import float32_linear, head_slices, leaves_logits_alone
 from biasdial.models.packed.layers import Attend, own_attention

@@ -4,8 +4,8 @@ import logging
 
 import torch
 
+from biasdial.models.architectures import Network, Tokenizer, kind_of
 from biasdial.models.kinds.encoder_decoder import Framing
-from biasdial.models.load.network import Network, Tokenizer, kind_of
 from biasdial.training.objectives.base import Objective
 from biasdial.training.objectives.causal import PackedCausal, PlainCausal, packing_obstacle
 from biasdial.training.objectives.encoder_decoder import Continuation

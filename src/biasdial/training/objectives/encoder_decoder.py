@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from biasdial.models.architectures import Network
 from biasdial.models.kinds.encoder_decoder import Framing
-from biasdial.models.load.network import Network
 from biasdial.training.objectives.base import LaidOut, Objective, Sentence
 
 

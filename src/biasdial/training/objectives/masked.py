@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from biasdial.models.load.network import Network
+from biasdial.models.architectures import Network
 from biasdial.training.objectives.base import LaidOut, Objective, Sentence
 
 MASKED_SHARE = 0.15
