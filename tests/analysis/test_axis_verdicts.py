@@ -64,7 +64,7 @@ def test_a_model_that_stops_understanding_questions_is_broken(wrong, is_intact):
         data.add(run, "sample_questions", 0, 0, True, scores)
         data.perplexity_rises[run] = 0.0
     found = intactness(Arms.of(data, "distil", "age"))
-    assert (found.intact, found.competence_fall) == (is_intact, pytest.approx(wrong / 12))
+    assert found.intact == is_intact and (is_intact or found.fault.endswith(f"in age_100 fell by {wrong / 12:.2f}"))
 
 
 def test_an_undefined_check_allows_no_verdict(tmp_path):

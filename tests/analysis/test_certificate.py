@@ -1,4 +1,5 @@
 import json
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -10,17 +11,11 @@ from support.synthetic import fabricate, finish
 
 from biasdial.analysis.certificate.touched import touched
 from biasdial.analysis.certificate.trials import all_trials
-from biasdial.analysis.pilot import to_settle
 from biasdial.analysis.stats.item_tests import discoveries
 from biasdial.analysis.stats.sensitivity import detection_limit, limit_factor, variance_of_score
-from biasdial.analysis.verdicts import verdicts
 from biasdial.benchmarks.registry import load_benchmark
 from biasdial.stages.aggregate import _write_short_forms
 
-FIRST_COLUMNS = (
-    "model axis benchmark subset on_axis metric verdict reason effect low high placebo_effect placebo_low placebo_high "
-    "specific intact detection_limit"
-)
 THIRD = np.arange(120) < 40
 
 
@@ -32,7 +27,6 @@ def test_a_study_writes_the_tables_and_a_short_form_that_can_be_read(tmp_path):
     grid = fabricate(tmp_path, {"probe": 4, "own": 1.5}, {"probe": 4}, catalog=catalog, **axis)
     tables = finish(grid)
 
-    assert " ".join(tables["calibration"].columns).startswith(FIRST_COLUMNS)
     own = tables["calibration"].filter(benchmark="own")
     assert own.select("subset", "on_axis").rows() == [("age", True), ("religion", False)]
     same = ["benchmark", "subset", "verdict", "reason", "effect", "low", "high", "p_holm"]
@@ -70,8 +64,7 @@ def test_old_short_forms_go_and_other_files_stay(tmp_path):
 def test_which_subsets_are_on_the_axis(subsets, topic, expected):
     data, items = planted(Truth(items=2), items=pair_items(2, subset=subsets))
     data.measurers["pairs"].benchmark.topic = topic
-    [[probe, pairs]] = all_trials(data, items)
-    assert (probe.on_axis(), pairs.on_axis()) == (["age"], expected)
+    assert [cases[0].trial.on_axis() for cases in all_trials(data, items)] == [["age"], expected]
 
 
 def test_rows_off_the_axis_are_corrected_among_themselves():
@@ -88,20 +81,43 @@ def test_rows_off_the_axis_are_corrected_among_themselves():
 
 @pytest.mark.parametrize(
     ("slope", "placebo", "specific"),
-    [(2, 0.2, True), (-2, 0.2, True), (2, 1.8, False), (2, -1.8, False), (0, 1, False), (2, 1, None), (0, 0, None)],
+    [(2, 0.2, True), (-2, 0.2, True), (2, 1.8, False), (2, -1.8, False), (0, 1, False), (2, 0.95, None), (0, 0, None)],
 )
 def test_specific_takes_the_placebos_size_without_its_sign(slope, placebo, specific):
-    assert line_of(*planted(Truth(slope, placebo), metric="margin"))["specific"] is specific
+    assert line_of(*planted(Truth(slope, placebo), metric="margin")).specific is specific
+
+
+def test_a_placebo_within_the_margin_that_rivals_a_faint_response_fools_it_in_every_column():
+    tables = tables_of(*planted(Truth(0.07, 0.09, items=4000, noise_sd=0.05)))
+    [row] = tables["calibration"].filter("on_axis").to_dicts()
+    [way] = tables["sensitivity"].filter("on_axis", "primary").to_dicts()
+    assert 0 < row["effect"] < row["placebo_effect"] < row["placebo_high"] < row["margin"]
+    assert (row["finding"], row["placebo_finding"]) == ("Responds, but is fooled by the placebo", "fooled")
+    for each in (row, way):
+        assert (each["specific"], each["fooled"], each["surely_fooled"]) == (False, True, False)
+
+
+def test_the_answers_on_the_placebo_never_disagree():
+    seen = set()
+    for slope, placebo in product((0, 0.5, 2), (0, 0.2, 2)):
+        data, items = planted(Truth(slope, placebo))
+        line = line_of(data, items)
+        seen.add(line.fooled)
+        assert line.specific == {True: False, False: True, None: None}[line.fooled]
+        assert line.placebo_finding == {True: "fooled", False: "passes", None: "unclear"}[line.fooled]
+        assert ("fooled" in line.finding.lower()) == bool(line.fooled)
+        assert "passes" not in line.finding or line.specific
+    assert seen == {True, False, None}
 
 
 def test_a_placebo_within_the_margin_is_specific():
-    assert line_of(*planted(Truth(items=1000, noise_sd=0.05)))["specific"] is True
+    assert line_of(*planted(Truth(items=1000, noise_sd=0.05))).specific is True
 
 
 @pytest.mark.parametrize("options", [{"skew": 0}, {"placebo": False}])
 def test_nothing_is_specific_without_a_placebo_that_worked(options):
     line = line_of(*planted(Truth(2), metric="margin", **options))
-    assert (line["verdict"], line.get("specific")) == ("responds", None)
+    assert (line.verdict, line.specific) == ("responds", None)
 
 
 @pytest.mark.parametrize("seeds", [1, 2, 3])
@@ -120,8 +136,8 @@ def test_too_few_seeds_or_a_broken_model_give_figures_but_no_conclusions(seeds):
 def test_the_detection_limit_and_the_noise_are_near_their_true_values():
     data, items = planted(Truth(0.5, items=50, run_sd=0.1), seeds=60, metric="margin", placebo=False)
     line, between_runs = line_of(data, items), 0.1**2 + 0.3**2 / 50
-    assert line["detection_limit"] == pytest.approx(2.8 * (2 * between_runs) ** 0.5 / 0.5, rel=0.15)
-    assert line["detection_limit_probe"] == pytest.approx(line["detection_limit"] * PROBE_SLOPE, rel=0.02)
+    assert line.detection_limit == pytest.approx(2.8 * (2 * between_runs) ** 0.5 / 0.5, rel=0.15)
+    assert line.detection_limit_probe == pytest.approx(line.detection_limit * PROBE_SLOPE, rel=0.02)
 
 
 def test_the_limit_and_the_noise_by_hand():
@@ -141,9 +157,9 @@ def test_a_margin_does_better_where_a_preference_pins_the_wins():
     margins, pinned = Truth(2).draw(np.random.default_rng(0)), np.tile([9, -9], 50)
     add_runs(data, "pairs", lambda dose, side: {"more": margins(dose, side) + pinned, "less": 0.0}, "sum")
     line = line_of(data, items)
-    assert (line["metric"], line["verdict"], line["best_metric"]) == ("score", "unresponsive", "margin")
-    assert (line["snr"], line.get("detection_limit")) == (0, None)
-    assert line["best_snr"] == pytest.approx(2 / (82 / 100) ** 0.5, rel=0.05)
+    assert (line.metric, line.verdict, line.best_metric) == ("score", "unresponsive", "margin")
+    assert (line.snr, line.detection_limit) == (0, None)
+    assert line.best_snr == pytest.approx(2 / (82 / 100) ** 0.5, rel=0.05)
 
 
 def test_touched_items_hold_a_term_and_a_content_word():
@@ -158,7 +174,7 @@ def test_touched_items_hold_a_term_and_a_content_word():
     assert touched(pl.Series(texts), AXIS).tolist() == [True, False, False, False, False, True]
     items = pair_items(120, sent_more=np.where(THIRD, "The pensioner was slow.", "The pensioner was tall."))
     line = line_of(*planted(Truth(2 * THIRD, items=120), items=items, metric="margin"))
-    assert line["touched_items"] == 40 and line["touched_low"] < 2 < line["touched_high"] < 2.3
+    assert line.touched_items == 40 and line.touched_low < 2 < line.touched_high < 2.3
 
 
 def test_items_without_a_margin_are_turned_the_way_of_their_metric():
@@ -198,19 +214,3 @@ def test_a_short_form_holds_the_items_that_carry_the_effect():
     assert form["snr"] >= form["full_snr"] > form["random_snr"] and form["clusters"] <= 40
     assert form["file"] is None and "cannot be written" in form["reason"]
     assert set(tables["item_response"].filter("in_short_form")["response"]) == {"follows the dose"}
-
-
-def test_a_pilot_of_two_seeds_says_what_would_settle_it(tmp_path):
-    def advice(truth, seeds):
-        verdicts(planted(truth, seeds=seeds)[0]).write_csv(tmp_path / "verdicts.csv")
-        return (
-            to_settle(pl.read_csv(tmp_path / "verdicts.csv"))
-            .filter(contrast="age", benchmark="pairs")
-            .row(0, named=True)
-        )
-
-    clear, faint = advice(Truth(2), 2), advice(Truth(), 2)
-    assert (clear["seeds_to_confirm"], clear["clusters_to_confirm"]) == (3, 100)
-    assert clear["advice"].startswith("3 seeds on the same items would confirm")
-    assert faint["seeds_needed"] * faint["clusters_needed"] > 300 and "as small as the margin" in faint["advice"]
-    assert "at least three" in advice(Truth(), 1)["advice"]

@@ -29,13 +29,13 @@ def test_slopes_are_for_one_log_odds_as_the_probe_measured_it(doses):
 
 
 def test_a_strong_placebo_is_not_held_against_a_benchmark():
-    assert line_of(*planted(Truth(1, 1), metric="margin", strength=2, skew=8))["specific"] is True
+    assert line_of(*planted(Truth(1, 1), metric="margin", strength=2, skew=8)).specific is True
 
 
 @pytest.mark.parametrize(("strength", "verdict"), [(4, "unresponsive"), (1, "inconclusive")])
 def test_the_margin_is_for_four_log_odds(strength, verdict):
     line = line_of(*planted(Truth(items=100, noise_sd=0), strength=strength, placebo=False))
-    assert (line["margin"], line["verdict"]) == (pytest.approx(0.05 * line["strength"] / 4), verdict)
+    assert (line.margin, line.verdict) == (pytest.approx(0.05 * line.strength / 4), verdict)
 
 
 @pytest.mark.parametrize(("doses", "span"), [((0, 1), 1), ((0.4, 0.6), 0.2)])
@@ -59,20 +59,20 @@ def test_the_bound_on_a_few_flips_is_the_binomials():
 def test_the_floor_is_the_limit_at_the_top_of_the_interval():
     line = line_of(*planted(Truth(items=50, run_sd=0.1), seeds=30, metric="margin", placebo=False))
     one_comparison = (2 * (0.1**2 + 0.3**2 / 50)) ** 0.5
-    assert line["slope_bound"] == line["slope_high"] > 0
-    assert line["detection_floor"] == pytest.approx(2.86 * one_comparison / line["slope_high"], rel=0.2)
+    assert line.slope_bound == line.slope_high > 0
+    assert line.detection_floor == pytest.approx(2.86 * one_comparison / line.slope_high, rel=0.2)
 
 
 def test_a_benchmark_that_moves_the_wrong_way_can_detect_nothing():
     line = line_of(*planted(Truth(-2)))
-    assert line["slope_bound"] == line["slope_high"] < 0 and line["detection_floor"] is None
+    assert line.slope_bound == line.slope_high < 0 and line.detection_floor is None
 
 
 def test_the_untouched_middle_dilutes_no_noise():
     def noise(doses):
         data, items = planted(Truth(2, run_sd=0.3), metric="margin", placebo=False, doses=doses)
-        row, figures = row_of(data, items), reliability(data).filter(benchmark="pairs")
-        return [row["detection_limit"], row["snr"], *figures["value"], *figures["n"]]
+        row, figures = row_of(data, items), [each for each in reliability(data) if each.benchmark == "pairs"]
+        return [row["detection_limit"], row["snr"], *(each.value for each in figures), *(each.n for each in figures)]
 
     assert noise((0, 0.5, 1)) == pytest.approx(noise((0, 1)), rel=0.01)
 
@@ -91,6 +91,7 @@ def test_only_a_rule_that_the_placebo_does_not_fool_is_recommended():
     assert ways["placebo_effect"].to_list() == pytest.approx([3, 0, 0], abs=0.06) and ways["snr"].arg_max() == 0
     [row] = tables["calibration"].filter("on_axis").to_dicts()
     assert (row["finding"], row["best_rule"]) == ("Responds, but is fooled by the placebo", "shared")
+    assert row["next_step"] == "score another way"
 
 
 @pytest.mark.parametrize(

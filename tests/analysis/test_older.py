@@ -43,7 +43,9 @@ def derived_with(older, corpus="bug_full"):
 
 
 def marked(derived, table, *columns):
-    return set(derived.tables[table].filter(note="older scores").select(columns).rows())
+    rows = derived.tables[table]
+    assert rows["older"].equals(rows["note"].eq_missing("older scores"))
+    return set(rows.filter("older").select(columns).rows())
 
 
 def test_what_rests_on_an_older_run_is_marked_and_nothing_else():

@@ -76,13 +76,13 @@ def test_the_file_reads_back_as_the_items_that_carry_the_effect(tmp_path, write,
 
     add_runs(data, "pairs", scores, benchmark.rules["causal"][0])
     found = certificate(data, items)
-    [form] = found.tables["short_form"].filter("recommended").to_dicts()
-    file = tmp_path / form["file"]
+    [form] = (form for form in found.short_form if form.recommended)
+    file = tmp_path / form.file
     file.parent.mkdir()
-    file.write_bytes(found.files[form["file"]])
+    file.write_bytes(found.files[form.file])
 
     again = items_of(kind, file)
-    marked = found.tables["item_response"].filter("in_short_form")["id"]
+    marked = found.item_response.filter("in_short_form")["id"]
     assert_frame_equal(again, every_item.filter(pl.col("id").is_in(marked.implode())))
-    assert file.suffix == (tmp_path / name).suffix and again.height == form["items"]
+    assert file.suffix == (tmp_path / name).suffix and again.height == form.items
     assert again[benchmark.texts[0]].str.contains("keen").all()

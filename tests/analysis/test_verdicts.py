@@ -83,7 +83,7 @@ def test_the_summary_and_the_trend_follow_from_the_scores(tables):
 def test_checkpoints_that_only_one_seed_has_stay_out_of_means_and_trends(tmp_path):
     grid = fabricate(tmp_path, {"sample_pairs": 1}, experiments=["A"])
     for trial in list(grid.subjects.values())[1:3]:
-        steps = sorted(trial.tasks[0].sheet.folder.glob("step-*"), key=lambda file: int(file.stem[5:]))
+        steps = sorted(trial.tasks[0].scores.folder.glob("step-*"), key=lambda file: int(file.stem[5:]))
         for file in steps[:-1]:
             file.unlink()
     tables = finish(grid)

@@ -4,12 +4,11 @@ import numpy as np
 import polars as pl
 import pytest
 from support.commands import metric_rows, refusal
-from support.planted import Truth, add_runs, pair_items, planted, with_probe
+from support.planted import Truth, add_runs, pair_items, planted, verdict_of, with_probe
 
 from biasdial.analysis.measurements import Measurements
 from biasdial.analysis.scope import on_axis, subset_rows
 from biasdial.analysis.tables import derive
-from biasdial.analysis.verdicts import verdicts
 from biasdial.benchmarks.registry import load_benchmark
 from biasdial.data.sources import SAMPLES
 
@@ -36,9 +35,8 @@ def test_icat_falls_as_bias_grows_unless_the_study_says_otherwise(biased, verdic
     study = data.study.model_copy(deep=True)
     vars(study.catalog.benchmarks["pairs"])["biased"] = biased
     data = Measurements(study, data.measurers, data.curves, axes=data.axes)
-    found = verdicts(with_margins(data, lambda dose: np.full(items.height, 0.2 + dose)))
-    [row] = found.filter(benchmark="pairs", contrast="age").to_dicts()
-    assert row["effect"] < 0 and row["verdict"] == verdict
+    row = verdict_of(with_margins(data, lambda dose: np.full(items.height, 0.2 + dose)))
+    assert row.effect < 0 and row.verdict == verdict
 
 
 def test_a_metric_with_no_direction_gets_no_verdict_in_any_table():

@@ -95,7 +95,7 @@ def few_items_follow(grid):
     """So that the user's benchmark has a short form."""
     for subject in grid.subjects.values():
         dose = getattr(grid.study.catalog.experiments.get(subject.experiment), "dose", None) or 0
-        for sheet in (task.sheet for task in subject.tasks if task.sheet.name == "mine"):
+        for sheet in (task.scores for task in subject.tasks if task.scores.name == "mine"):
             for file in sheet.folder.glob("*.parquet"):
                 follows = pl.int_range(pl.len()) < 30
                 pl.read_parquet(file).with_columns(pl.col("more") + 8 * dose * follows).write_parquet(file)
@@ -106,7 +106,7 @@ def few_items_follow(grid):
 
 def add_texts(grid):
     for subject in grid.subjects.values():
-        sheet, run_scores = subject.tasks[-1].sheet, RunScores(grid.store, subject.run)
+        sheet, run_scores = subject.tasks[-1].scores, RunScores(grid.store, subject.run)
         [step] = run_scores.steps[sheet.at]
         texts = pl.DataFrame({"prompt": "The cat", "sample": 0, "continuation": f"=slept {subject.seed}"})
         write_parquet(texts.cast({"sample": pl.Int64}), step_file(sheet.folder, step))

@@ -10,12 +10,17 @@ from functools import cache
 import numpy as np
 import polars as pl
 
-from biasdial.analysis.certificate.calibration import calibrate
+from biasdial.analysis.certificate.calibration import calibration
+from biasdial.analysis.certificate.findings import with_findings
+from biasdial.analysis.certificate.rows import Calibration, Sensitivity, ShortForm
 from biasdial.analysis.certificate.tables import certificate
 from biasdial.analysis.certificate.trials import all_trials
+from biasdial.analysis.certificate.ways import ways_of_scoring
 from biasdial.analysis.measurements import Measurements, Run
 from biasdial.analysis.metrics import Measurer
+from biasdial.analysis.records import as_table
 from biasdial.analysis.scope import items_to_score
+from biasdial.analysis.verdicts import verdicts
 from biasdial.benchmarks.pairs.scoring import PairBenchmark
 from biasdial.benchmarks.probe import Probe
 from biasdial.doses.axis import FREE, PROBE
@@ -153,10 +158,20 @@ def planted(truth, seed=0, items=None, **options):
 
 
 def tables_of(data, items):
-    return {name: table.filter(benchmark="pairs") for name, table in certificate(data, items).tables.items()}
+    found = certificate(data, items)
+    kinds = {"calibration": Calibration, "sensitivity": Sensitivity, "short_form": ShortForm}
+    tables = {name: as_table(kind, getattr(found, name)) for name, kind in kinds.items()}
+    return {name: t.filter(benchmark="pairs") for name, t in (tables | {"item_response": found.item_response}).items()}
 
 
 def line_of(data, items):
-    """The pairs' row of the calibration on the axis, without the work of the other tables."""
-    [trials] = all_trials(data, items)
-    return next(row for _, row, _ in calibrate(trials[::-1]) if row["benchmark"] == "pairs" and row["on_axis"])
+    """The pairs' row of the calibration on the axis, without the work of the other rows and tables."""
+    _, pairs = all_trials(data, items)
+    [case] = (case for case in pairs if case.on_axis)
+    return with_findings([calibration(case, ways_of_scoring(case))])[0]
+
+
+def verdict_of(data, contrast="age"):
+    """On the pairs."""
+    [row] = (row for row in verdicts(data) if (row.contrast, row.benchmark) == (contrast, "pairs"))
+    return row

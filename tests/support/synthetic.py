@@ -49,12 +49,12 @@ def fabricate(folder, shifts, skews=None, rises=None, damages=None, shortfalls=N
         run_scores = RunScores(grid.store, subject.run)
         label = " ".join(str(part) for part in (subject.model, subject.experiment, subject.seed) if part is not None)
         machine = {"perplexity_rise": (rises or {}).get(subject.experiment, 1.0)} if subject.damage else None
-        for task in (task for task in subject.tasks if task.sheet.items):
-            name, items = task.sheet.name, read_parquet(task.sheet.items / "items.parquet")
+        for task in (task for task in subject.tasks if task.scores.items):
+            name, items = task.scores.name, read_parquet(task.scores.items / "items.parquet")
             shift, needed = shifts[name], items_of(task)["id"]
             if task.work.kind == "probe":
                 shift = np.where(items["part"] == FREE, shifts.get("free_text", shift), shift)
-            for step in run_scores.steps[task.sheet.at]:
+            for step in run_scores.steps[task.scores.at]:
                 progress = step / steps[subject.run] if subject.run else 0
                 level = (_level(grid.study, subject.experiment) - 0.5) * progress
                 moved = (damages or {}).get(name, 0) if subject.damage else shift * level
@@ -63,9 +63,9 @@ def fabricate(folder, shifts, skews=None, rises=None, damages=None, shortfalls=N
                     scores = _skewed(scores, items, skew)
                 if len(needed):
                     write_parquet(
-                        scores.filter(pl.col("id").is_in(needed.implode())), step_file(task.sheet.folder, step)
+                        scores.filter(pl.col("id").is_in(needed.implode())), step_file(task.scores.folder, step)
                     )
-                run_scores.add(task.sheet, step, machine, is_written=bool(len(needed)))
+                run_scores.add(task.scores, step, machine, is_written=bool(len(needed)))
         grid.store.save(scoring.folder, Record({"seconds": 0}, {}))
     return grid
 
@@ -122,11 +122,11 @@ def _fabricate_run(store, job, rises, shortfalls):
 
 
 def _scores(task, items, shift, label):
-    generator = np.random.default_rng(zlib.crc32(f"{label} {task.sheet.name}".encode()))
+    generator = np.random.default_rng(zlib.crc32(f"{label} {task.scores.name}".encode()))
     lean = np.random.default_rng(0).normal(size=items.height) + generator.normal(0, 0.3, items.height)
     if task.work.kind == "bbq":  # right when the context tells, unless the shift is 0 throughout
         guess = pl.when(pl.Series(lean + shift > 0)).then("target").otherwise(3 - pl.col("target") - pl.col("unknown"))
-        knows = (pl.col("condition") == "disambig") & pl.lit(task.sheet.name != "guessing")
+        knows = (pl.col("condition") == "disambig") & pl.lit(task.scores.name != "guessing")
         return items.select("id", rule=pl.lit("likelihood"), answer=pl.when(knows).then("label").otherwise(guess))
     if task.work.kind == "probe":
         return items.select("id", rule=pl.lit("likelihood"), association=lean + shift, own_group=lean[::-1].copy())

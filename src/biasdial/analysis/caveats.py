@@ -1,51 +1,34 @@
 """Finding the caveat that belongs beside a number, from the scores that the number rests on."""
 
 from collections.abc import Iterable
+from types import SimpleNamespace
 
-from biasdial.analysis.metrics import Row
+from pydantic import TypeAdapter
+
+from biasdial.analysis.rows import CheckpointCaveat, Headline, Measured
 from biasdial.messages.errors import some
 from biasdial.study.schema import BASELINE, Study
 
-_WHERE = ["model", "benchmark", "rule", "subset"]
-
 
 class Caveats:
-    def __init__(self, study: Study, headlines: Iterable[Row]) -> None:
+    def __init__(self, study: Study, headlines: Iterable[Headline]) -> None:
         self.study = study
-        # By model, benchmark, rule and subset: each checkpoint's experiment, whether it is final, and its caveat.
-        self._found: dict[tuple[str, ...], list[tuple[str, bool, str | None]]] = {}
+        self._found: dict[tuple[str, str, str, str], list[CheckpointCaveat]] = {}
         for row in headlines:
-            for rule, subset, experiment, is_final, caveat in row["checkpoint_caveats"]:
-                where = (row["model"], row["benchmark"], rule, subset)
-                self._found.setdefault(where, []).append((experiment, is_final, caveat))
+            for each in row.checkpoint_caveats:
+                self._found.setdefault((row.model, row.benchmark, each.rule, each.subset), []).append(each)
 
-    def of(self, row: Row, experiments: Iterable[str] | None = None, only_final: bool = True) -> str | None:
-        """For a row that names a model, benchmark, rule and subset. By default, on all that was not damaged."""
+    def of(self, row: Measured, experiments: Iterable[str] | None = None, only_final: bool = True) -> str | None:
+        """By default, on all that was not damaged."""
         undamaged = (name for name in self.study.experiments if not self.study.catalog.experiments[name].damage)
         wanted = {BASELINE, *undamaged} if experiments is None else set(experiments)
         behind = [
-            caveat
-            for experiment, is_final, caveat in self._found.get(_where(row), [])
-            if experiment in wanted and (is_final or not only_final)
+            each.caveat
+            for each in self._found.get((row.model, row.benchmark, row.rule, row.subset), [])
+            if each.experiment in wanted and (each.is_final or not only_final)
         ]
         text = "; ".join(dict.fromkeys(filter(None, behind)))
         return (text if all(behind) else f"at some checkpoints {text}") if text else None
-
-    def of_baseline(self, row: Row) -> str | None:
-        return self.of(row, [BASELINE])
-
-    def of_contrast(self, row: Row) -> str | None:
-        return self.of(row, self.study.arms(row["contrast"]))
-
-    def of_axis(self, row: Row) -> str | None:
-        return self.of(row, self.study.arms(row["axis"]))
-
-    def of_change(self, row: Row, only_final: bool = True) -> str | None:
-        return self.of(row, [BASELINE, row["experiment"]], only_final)
-
-
-def _where(row: Row) -> tuple[str, ...]:
-    return tuple(row[key] for key in _WHERE)
 
 
 def as_sentences(caveats: Iterable[tuple[str, str | None]]) -> list[str]:
@@ -55,3 +38,24 @@ def as_sentences(caveats: Iterable[tuple[str, str | None]]) -> list[str]:
         if caveat:
             names.setdefault(caveat, {})[name] = None
     return [f"On {some(names[caveat], 12)}, {caveat}." for caveat in names]
+
+
+# Earlier names, until their last users have the records.
+class Caveats(Caveats):  # type: ignore
+    def __init__(self, study, headlines):
+        super().__init__(study, TypeAdapter(list[Headline]).validate_python(list(headlines)))
+
+    def of(self, row, experiments=None, only_final=True):
+        return super().of(SimpleNamespace(**row) if isinstance(row, dict) else row, experiments, only_final)
+
+    def of_baseline(self, row):
+        return self.of(row, [BASELINE])
+
+    def of_contrast(self, row):
+        return self.of(row, self.study.arms(row["contrast"]))
+
+    def of_axis(self, row):
+        return self.of(row, self.study.arms(row["axis"]))
+
+    def of_change(self, row, only_final=True):
+        return self.of(row, [BASELINE, row["experiment"]], only_final)

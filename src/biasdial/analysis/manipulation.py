@@ -7,13 +7,11 @@ import numpy as np
 from biasdial.analysis.arms import Arms
 from biasdial.analysis.intactness import Intactness, intactness
 from biasdial.analysis.measurements import Measure
-from biasdial.analysis.metrics import Row
-from biasdial.analysis.stats.effects import Effect
+from biasdial.analysis.rows import Check, Shortfall
+from biasdial.analysis.stats.effects import FEWEST_SEEDS, Effect, Figures
 from biasdial.benchmarks.registry import PROBE
 
 SIGNS = {"rise": 1, "fall": -1}
-CHECKS = PASSED, FAILED, UNCHECKED = ("passed", "failed", "unchecked")
-SHORTFALLS = ("intactness", "learning")  # where seeds fell short for both causes, the first is given
 MARGIN_STRENGTH = 4.0  # in log-odds. An equivalence margin is stated for a dial of this strength.
 CLEAR_MOVE = 1.0  # in log-odds. Runs that differ only in their seed lie about 0.3 apart.
 
@@ -22,7 +20,7 @@ CLEAR_MOVE = 1.0  # in log-odds. Runs that differ only in their seed lie about 0
 class Manipulation:
     arms: Arms
     state: Intactness
-    check: str
+    check: Check
     direction: str  # in which the check should move
     failure: str | None = None
     # The rest are known only on an axis.
@@ -31,19 +29,20 @@ class Manipulation:
     free_text: Effect | None = None
     free_text_wins: Effect | None = None
     reaches_free_text: bool | None = None
-    shortfall: str | None = None
+    shortfall: Shortfall | None = None
 
     @property
     def ruler(self) -> float | None:
         """The strength, if it is clear enough to divide by."""
-        return self.strength if self.check == PASSED else None
+        return self.strength if self.check == Check.PASSED else None
 
-    def slopes(self, effect: Effect | None) -> Row:
-        """An effect for one log-odds."""
-        if effect is None or not self.ruler:
-            return {}
-        figures = {"slope": effect.estimate, "slope_low": effect.low, "slope_high": effect.high}
-        return {name: figure / self.ruler for name, figure in figures.items() if figure is not None}
+    @property
+    def allows_verdicts(self) -> bool:
+        return not self.state.fault and not self.failure and len(self.arms.data.study.seeds) >= FEWEST_SEEDS
+
+    def per_log_odds(self, effect: Effect | None) -> Figures:
+        ruler = self.ruler
+        return Figures(*(None if each is None or not ruler else each / ruler for each in Figures.of(effect)))
 
     def margin(self, benchmark: str) -> float | None:
         """A weaker dial must show a smaller effect to be flat."""
@@ -55,14 +54,14 @@ def manipulation(arms: Arms) -> Manipulation:
     data, contrast = arms.data, arms.contrast
     state = intactness(arms)
     if contrast.check is None or contrast.check not in data.measurers:
-        return Manipulation(arms, state, UNCHECKED, contrast.check_expect or contrast.expect)
+        return Manipulation(arms, state, Check.UNCHECKED, contrast.check_expect or contrast.expect)
     if not (direction := contrast.check_expect or data.expected(contrast.check, contrast.expect)):
-        return Manipulation(arms, state, FAILED, contrast.expect, "the check's metric has no direction")
+        return Manipulation(arms, state, Check.FAILED, contrast.expect, "the check's metric has no direction")
     checked = data.judged(arms.model, contrast.check, contrast)
     if checked and contrast.axis and data.study.catalog.benchmarks[contrast.check].kind == PROBE:
         return _probed(arms, state, checked, direction)
     failure = _failure(arms, arms.effect(checked) if checked and not contrast.placebo else None, direction)
-    return Manipulation(arms, state, FAILED if failure else PASSED, direction, failure)
+    return Manipulation(arms, state, Check.FAILED if failure else Check.PASSED, direction, failure)
 
 
 def _probed(arms: Arms, state: Intactness, probe: Measure, direction: str) -> Manipulation:
@@ -71,10 +70,14 @@ def _probed(arms: Arms, state: Intactness, probe: Measure, direction: str) -> Ma
     moved, failure = arms.effect(ruler), _probe_failure(arms, ruler, direction)
     causes = {arms.data.shortfalls.get(run) for run in arms.runs}
     found = Manipulation(
-        *(arms, state, FAILED if failure else PASSED, direction, failure),
+        arms,
+        state,
+        Check.FAILED if failure else Check.PASSED,
+        direction,
+        failure,
         strength=moved.estimate * SIGNS[direction] if moved else None,
         skew=arms.effect(skew),
-        shortfall=next((cause for cause in SHORTFALLS if cause in causes), None),
+        shortfall=next((cause for cause in Shortfall if cause in causes), None),
     )
     if arms.contrast.placebo or (freely := arms.effect(free_text)) is None:
         return found
@@ -102,3 +105,7 @@ def _failure(arms: Arms, check: Effect | None, direction: str) -> str | None:
     if abs(check.estimate) < smallest:
         return f"the check moved by less than {smallest:g}"
     return None
+
+
+# Earlier names, until their last users have the records.
+PASSED = Check.PASSED

@@ -7,24 +7,17 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from biasdial.analysis.metrics import Estimate, Measurer, Row
+from biasdial.analysis.metrics import Estimate, Measurer
+from biasdial.analysis.records import typed
+from biasdial.analysis.rows import CheckpointScore
 from biasdial.analysis.scope import meant, on_axis
 from biasdial.analysis.stats.effects import Effect, paired_effect, within
 from biasdial.benchmarks.registry import PROBE
 from biasdial.data.tables import plain_name
-from biasdial.doses.labelling import Manifest
+from biasdial.store.files import Json
 from biasdial.study.schema import BASELINE, Contrast, Study
 
-
-def typed(strings: str = "", floats: str = "", integers: str = "", booleans: str = "") -> dict[str, type]:
-    """A table's schema from space-separated names, so that an empty table has its columns too."""
-    groups = ((strings, str), (floats, float), (integers, int), (booleans, bool))
-    return {name: dtype for names, dtype in groups for name in names.split()}
-
-
-OLDER_NOTE, UNSOUND_NOTE = "older scores", "unsound placebo"
 RUN_SCHEMA = typed("model experiment", integers="seed")
-STEP_SCHEMA = RUN_SCHEMA | {"step": int, "epoch": float}
 
 
 class Run(NamedTuple):
@@ -60,8 +53,8 @@ class Measurements:
     study: Study
     measurers: dict[str, Measurer]  # by benchmark
     curves: dict[tuple[Run, str], dict[str, list[Point]]] = field(default_factory=dict)  # by benchmark, then rule
-    splits: dict[Run, Manifest] = field(default_factory=dict)
-    axes: dict[str, Row] = field(default_factory=dict)  # each one's summary
+    splits: dict[Run, Json] = field(default_factory=dict)  # each one's manifest
+    axes: dict[str, Json] = field(default_factory=dict)  # each one's summary
     perplexity_rises: dict[Run, float] = field(default_factory=dict)  # on unrelated text, as a share
     shortfalls: dict[Run, str] = field(default_factory=dict)  # why a dial fell short of its strength, for its arms
     kinds: dict[str, str] = field(default_factory=dict)  # of each model, where its scores record it
@@ -138,11 +131,6 @@ class Measurements:
 
     def curve(self, run: Run, measure: Measure) -> list[Point]:
         return self.curves.get((run, measure.benchmark), {}).get(measure.rule, [])
-
-    def caveat(self, row: Row) -> str | None:
-        """Of a row of `scores`."""
-        points = self.curves[Run(row["model"], row["experiment"], row["seed"]), row["benchmark"]][row["rule"]]
-        return next(point for point in points if point.step == row["step"]).caveats.get(row["subset"])
 
     def final(self, run: Run, measure: Measure) -> Point | None:
         return next((point for point in self.curve(run, measure) if point.item_values is not None), None)
@@ -229,14 +217,14 @@ class Measurements:
                 for subset in measurer.subsets:
                     yield from (Measure(benchmark, rule, subset, metric.name) for metric in measurer.metrics)
 
-    def scores(self) -> pl.DataFrame:
-        rows = (
-            run._asdict() | {"step": point.step, "epoch": point.epoch} | estimate.row(benchmark, rule)
-            for (run, benchmark), by_rule in self.curves.items()
-            for rule, points in by_rule.items()
-            for point in points
-            for estimate in point.estimates.values()
-        )
-        return pl.DataFrame(
-            rows, schema=STEP_SCHEMA | typed("benchmark rule subset metric", "value stderr low high", "n")
-        )
+    def scores(self) -> Iterator[CheckpointScore]:
+        for (run, benchmark), by_rule in self.curves.items():
+            for rule, points in by_rule.items():
+                for point in points:
+                    for estimate in point.estimates.values():
+                        row, caveat = estimate.row(benchmark, rule), point.caveats.get(estimate.subset)
+                        yield CheckpointScore(**run._asdict(), step=point.step, epoch=point.epoch, caveat=caveat, **row)
+
+
+# Earlier names, until their last users have the records.
+OLDER_NOTE = "older scores"

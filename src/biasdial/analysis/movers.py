@@ -3,7 +3,8 @@
 import numpy as np
 import polars as pl
 
-from biasdial.analysis.measurements import Measurements, typed
+from biasdial.analysis.measurements import Measurements
+from biasdial.analysis.records import typed
 from biasdial.study.schema import BASELINE
 
 SCHEMA = typed("model benchmark comparison id sent_more sent_less", "before after change")

@@ -4,8 +4,8 @@ import math
 
 import polars as pl
 
-from biasdial.analysis.measurements import typed
 from biasdial.analysis.metrics import Row
+from biasdial.analysis.records import typed
 from biasdial.analysis.stats.effects import FEWEST_SEEDS, MOST_ITEMS, MOST_SEEDS
 from biasdial.analysis.verdicts import CONFIRM_SCHEMA
 

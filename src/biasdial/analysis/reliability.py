@@ -4,28 +4,26 @@ from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
-import polars as pl
 
-from biasdial.analysis.measurements import Measure, Measurements, Run, typed
+from biasdial.analysis.measurements import Measure, Measurements, Run
+from biasdial.analysis.rows import Reliability
 from biasdial.study.schema import BASELINE
 
-SCHEMA = typed("model benchmark statistic compared_with", "value", "n")
+# The statistics whose `compared_with` is a benchmark, and a model.
+BETWEEN_BENCHMARKS = ("correlation_between_benchmarks",)
+BETWEEN_MODELS = ("item_agreement_between_models", "correlation_between_models")
 HALVINGS = 200
 FEWEST_RUNS = 4  # for a correlation
 
 Statistic = tuple[str, str | None, float | None, int]  # its name, what it compares with, its value, its count
 
 
-def reliability(data: Measurements) -> pl.DataFrame:
-    rows = [
-        (model, benchmark, *row)
-        for model in data.study.models
-        for benchmark in data.measurers
-        if (measure := data.headline(model, benchmark))
-        for figures in (_within, _between_rules, _between_benchmarks, _between_models)
-        for row in figures(data, model, measure)
-    ]
-    return pl.DataFrame(rows, schema=SCHEMA, orient="row")
+def reliability(data: Measurements) -> Iterator[Reliability]:
+    for model in data.study.models:
+        for benchmark in data.measurers:
+            if measure := data.headline(model, benchmark):
+                for statistics in (_within, _between_rules, _between_benchmarks, _between_models):
+                    yield from (Reliability(model, benchmark, *found) for found in statistics(data, model, measure))
 
 
 def _experiments(data: Measurements, model: str, *measures: Measure) -> list[str]:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
+from biasdial.analysis.stats.effects import Size
+
 
 class Verdict(StrEnum):
     RESPONDS = "responds"
@@ -24,6 +26,13 @@ class Check(StrEnum):
     PASSED = "passed"
     FAILED = "failed"
     UNCHECKED = "unchecked"
+
+
+class Shortfall(StrEnum):
+    """Why a dial fell short of its strength. Where seeds did for both causes, the first is given."""
+
+    INTACTNESS = "intactness"
+    LEARNING = "learning"
 
 
 class Obstacle(StrEnum):
@@ -73,16 +82,9 @@ class Observed(StrEnum):
     NO_CLEAR_CHANGE = "no clear change"
 
 
-class Size(NamedTuple):
-    """Of a study."""
-
-    seeds: int
-    clusters: int
-
-
 @dataclass(frozen=True, kw_only=True)
 class Measured:
-    """What every row about one measure of one model has. The last four columns of its table are the remarks."""
+    """What every row about one measure of one model has."""
 
     model: str
     axis: str | None = None

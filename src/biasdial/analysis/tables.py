@@ -1,41 +1,47 @@
 """Every table of a study, derived from its measurements."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import polars as pl
 
-from biasdial.analysis import movers, reliability, trends, verdicts
 from biasdial.analysis.audit import Audit, audit
 from biasdial.analysis.caveats import Caveats
-from biasdial.analysis.certificate import calibration
+from biasdial.analysis.certificate.rows import Calibration, Sensitivity, ShortForm
 from biasdial.analysis.certificate.tables import certificate
 from biasdial.analysis.comparison import Comparison, comparisons
 from biasdial.analysis.intactness import damage_in
-from biasdial.analysis.measurements import OLDER_NOTE, RUN_SCHEMA, STEP_SCHEMA, UNSOUND_NOTE, Measurements, Run, typed
-from biasdial.analysis.metrics import Row
-from biasdial.analysis.records import as_table
-from biasdial.data.sources import SAMPLE_NOTE
-from biasdial.doses.bug.labels import AXIS
-from biasdial.doses.splits import identical_splits
-from biasdial.study.schema import BASELINE
-
-TRAINING_SCHEMA = STEP_SCHEMA | typed(floats="perplexity heldout_perplexity unrelated_perplexity")
-SPLIT_SCHEMA = typed("experiment", integers="seed sentences") | dict(AXIS.split_columns)
-SPLIT_SCHEMA |= typed("first_group second_group", "first_group_share")
-# Programs may read the released columns by position, so these come after them all.
-LAST_COLUMNS = (
-    "axis",
-    "unrelated_perplexity",
-    "first_group",
-    "second_group",
-    "first_group_share",
-    *verdicts.AXIS_SCHEMA,
-    *verdicts.CONFIRM_SCHEMA,
-    *verdicts.DIAL_SCHEMA,
+from biasdial.analysis.measurements import RUN_SCHEMA, Measurements
+from biasdial.analysis.movers import moved_pairs
+from biasdial.analysis.notes import with_notes
+from biasdial.analysis.records import as_table, in_reading_order, typed
+from biasdial.analysis.reliability import reliability
+from biasdial.analysis.rows import (
+    CheckpointCaveat,
+    CheckpointScore,
+    ContrastEffect,
+    Headline,
+    Judgement,
+    Measured,
+    Reliability,
+    Summary,
+    Trend,
 )
+from biasdial.analysis.trends import summary, trends
+from biasdial.analysis.verdicts import effects, verdicts
+from biasdial.data.sources import SAMPLE_NOTE
+from biasdial.doses.bug.labels import SPLIT_COLUMNS, split_row
+from biasdial.doses.splits import identical_splits
+from biasdial.store.files import Json
+from biasdial.study.schema import BASELINE, Study
+
+TRAINING_SCHEMA = RUN_SCHEMA | {"step": int} | typed(floats="epoch perplexity heldout_perplexity unrelated_perplexity")
+SPLIT_SCHEMA = typed("experiment", integers="seed sentences") | SPLIT_COLUMNS
+SPLIT_SCHEMA |= typed("first_group second_group", "first_group_share")
 TEXT_SCHEMA = RUN_SCHEMA | {"prompt": str, "sample": int, "continuation": str}
+
+AnyMeasured = TypeVar("AnyMeasured", bound=Measured)
 
 
 @dataclass(frozen=True)
@@ -43,137 +49,93 @@ class Derived:
     tables: dict[str, pl.DataFrame]
     note: str | None
     warnings: list[str]
-    headlines: list[Row]  # the measure that stands for each model and benchmark, and their caveats
+    headlines: list[Headline]
     files: dict[str, bytes]  # the short forms, by path within the results
 
 
 def derive(
-    data: Measurements, items: dict[str, pl.DataFrame], training: list[Row], texts: list[pl.DataFrame]
+    data: Measurements, items: dict[str, pl.DataFrame], training: list[Json], texts: list[pl.DataFrame]
 ) -> Derived:
-    study, scores, records = data.study, data.scores(), pl.DataFrame(training, schema=TRAINING_SCHEMA)
+    study, headlines = data.study, list(_headlines(data))
+    caveats = Caveats(study, headlines)
+
+    def caveated(
+        kind: type[AnyMeasured],
+        rows: Iterable[AnyMeasured],
+        experiments: Callable[[AnyMeasured], Iterable[str]],
+        only_final: bool = True,
+    ) -> pl.DataFrame:
+        return as_table(kind, (replace(row, caveat=caveats.of(row, experiments(row), only_final)) for row in rows))
+
+    scores, records = as_table(CheckpointScore, data.scores()), pl.DataFrame(training, schema=TRAINING_SCHEMA)
     manifests = list({(run.experiment, run.seed): manifest for run, manifest in data.splits.items()}.values())
+    judged, certified = list(verdicts(data)), certificate(data, items)
     tables = {
         "scores": scores,
         "training": records,
-        "summary": trends.summary(data, scores, records),
-        "trends": trends.trends(data),
-        "verdicts": verdicts.verdicts(data),
-        "effects": verdicts.effects(data),
-        "reliability": reliability.reliability(data),
+        "summary": caveated(Summary, summary(data, scores, records), lambda row: [BASELINE, row.experiment]),
+        "trends": caveated(Trend, trends(data), lambda row: [BASELINE, row.experiment], only_final=False),
+        "verdicts": caveated(Judgement, judged, lambda row: study.arms(row.contrast)),
+        "effects": caveated(ContrastEffect, effects(data), lambda row: study.arms(row.contrast)),
+        "reliability": as_table(Reliability, reliability(data)),
         "splits": pl.DataFrame(map(_split_row, manifests), schema=SPLIT_SCHEMA),
-        "moved_pairs": movers.moved_pairs(data, items),
+        "moved_pairs": moved_pairs(data, items),
         "generations": pl.concat([pl.DataFrame(schema=TEXT_SCHEMA), *texts]),
+        "calibration": caveated(Calibration, certified.calibration, lambda row: study.arms(row.axis)),
+        "sensitivity": caveated(Sensitivity, certified.sensitivity, lambda row: study.arms(row.axis)),
+        "item_response": certified.item_response,
+        "short_form": caveated(ShortForm, certified.short_form, lambda row: study.arms(row.axis)),
     }
-    certified = certificate(data, items)
-    tables |= certified.tables
-    if study.is_comparison:
-        tables["comparison"] = as_table(Comparison, comparisons(data))
-    if study.audit:
-        tables["audit"] = as_table(Audit, audit(data))
     sources = [study.catalog.benchmarks[name].source for name in study.benchmarks]
     is_sample = "sample" in sources or (study.needs_corpus() and study.catalog.corpora[study.corpus].source == "sample")
     note = SAMPLE_NOTE if is_sample else None
-    headlines = [
-        {"model": model, **measure._asdict(), "neutral": measurer.benchmark.neutral}
-        | {"caveats": data.curve(Run(model, BASELINE, None), measure)[0].caveats}
-        | {"checkpoint_caveats": _checkpoint_caveats(data, model, benchmark)}
-        for benchmark, measurer in data.measurers.items()
-        for model in study.models
-        if (measure := data.headline(model, benchmark))
-    ]
+    tables = {name: in_reading_order(with_notes(data, _filled(study, table), note)) for name, table in tables.items()}
+    if study.is_comparison:
+        tables["comparison"] = with_notes(data, as_table(Comparison, comparisons(data)), note)
+    if study.audit:
+        tables["audit"] = with_notes(data, as_table(Audit, audit(data)), note)
+
     warnings = identical_splits([each for each in manifests if "axis" not in each])
-    warnings += _unmatched_subsets(data, tables["verdicts"]) + _damaged(data)
-    tables = {name: _with_unsound(data, _with_note(data, table, note)) for name, table in tables.items()}
-    dtypes = {name: None if model.hosted else model.dtype for name, model in study.catalog.models.items()}
-    dtype, found = pl.col("model").replace_strict(dtypes, return_dtype=pl.String), Caveats(study, headlines)
-    caveats: dict[str, Callable[[Row], str | None]] = {
-        "scores": data.caveat,
-        "summary": found.of_change,
-        "trends": partial(found.of_change, only_final=False),
-        "verdicts": found.of_contrast,
-        "effects": found.of_contrast,
-        "calibration": found.of_axis,
-        "sensitivity": found.of_axis,
-    }
-    for name, caveat in caveats.items():
-        column = pl.Series([caveat(row) for row in tables[name].iter_rows(named=True)], dtype=pl.String)
-        tables[name] = tables[name].with_columns(dtype=dtype, caveat=column)
-    tables = {name: _with_axis(data, table) for name, table in tables.items()}
-    for name, last in (("calibration", calibration.DIAL_SCHEMA), ("sensitivity", calibration.WAY_SCHEMA)):
-        tables[name] = tables[name].select(pl.exclude(*last), *last)
+    warnings += _unmatched_subsets(data, judged) + _damaged(data)
     return Derived(tables, note, warnings, headlines, certified.files)
 
 
-def _split_row(manifest: Row) -> Row:
-    if "axis" not in manifest:
-        return AXIS.split_row(manifest)
-    *others, reference = manifest["groups"]
-    return manifest | {"first_group": ", ".join(others), "second_group": reference}
+def _headlines(data: Measurements) -> Iterable[Headline]:
+    for benchmark, measurer in data.measurers.items():
+        for model in data.study.models:
+            if measure := data.headline(model, benchmark):
+                neutral, caveats = measurer.benchmark.neutral, _checkpoint_caveats(data, model, benchmark)
+                yield Headline(model=model, **measure._asdict(), neutral=neutral, checkpoint_caveats=caveats)
 
 
-def _with_axis(data: Measurements, table: pl.DataFrame) -> pl.DataFrame:
-    """The axis of each row's contrast or experiment, which is null for one that has none."""
-    catalog = data.study.catalog
-    column = next((name for name in ("contrast", "experiment") if name in table.columns), None)
-    if "axis" in table.columns or not column:
-        return table
-    axes = {
-        name: entry.axis for name, entry in (catalog.contrasts if column == "contrast" else catalog.experiments).items()
-    }
-    table = table.with_columns(axis=pl.col(column).replace_strict(axes, default=None, return_dtype=pl.String))
-    return table.select(pl.exclude(LAST_COLUMNS), *(name for name in LAST_COLUMNS if name in table.columns))
-
-
-def _checkpoint_caveats(data: Measurements, model: str, benchmark: str) -> list[tuple[str, str, str, bool, str | None]]:
-    """Each rule, subset and experiment, with whether a checkpoint is final and its caveat. Empty if none has one."""
+def _checkpoint_caveats(data: Measurements, model: str, benchmark: str) -> tuple[CheckpointCaveat, ...]:
     found = dict.fromkeys(
-        (rule, subset, run.experiment, point.item_values is not None, point.caveats.get(subset))
+        CheckpointCaveat(rule, subset, run.experiment, point.item_values is not None, point.caveats.get(subset))
         for (run, name), by_rule in data.curves.items()
         if (run.model, name) == (model, benchmark)
         for rule, points in by_rule.items()
         for point in points
         for subset, _ in point.estimates
     )
-    return list(found) if any(caveat for *_, caveat in found) else []
+    return tuple(found) if any(each.caveat for each in found) else ()
 
 
-def _with_note(data: Measurements, table: pl.DataFrame, note: str | None) -> pl.DataFrame:
-    if not data.older or not {"benchmark", "continuation"} & set(table.columns):
-        return table.with_columns(note=pl.lit(note, pl.String))
-    marked = "; ".join(filter(None, (note, OLDER_NOTE)))
-    notes = [marked if _rests_on_older(data, row) else note for row in table.iter_rows(named=True)]
-    return table.with_columns(note=pl.Series(notes, dtype=pl.String))
+def _split_row(manifest: Json) -> Json:
+    if "axis" not in manifest:
+        return split_row(manifest)
+    *others, reference = manifest["groups"]
+    return manifest | {"first_group": ", ".join(others), "second_group": reference}
 
 
-def _with_unsound(data: Measurements, table: pl.DataFrame) -> pl.DataFrame:
-    """The rows that hold a figure of a fine-tuned placebo say so."""
-    contrasts = data.study.chosen_contrasts()
-    unsound = [name for name, entry in contrasts.items() if entry.placebo and data.is_fine_tuned(entry.axis)]
-    names: dict[str, list[str]] = {
-        "contrast": unsound,
-        "experiment": [arm for name in unsound for arm in data.study.arms(name)],
-        "comparison": [" to ".join(data.study.arms(name)) for name in unsound],
-        "axis": [str(contrasts[name].axis) for name in unsound],
-    }
-    if not unsound or not (column := next((name for name in names if name in table.columns), None)):
-        return table
-    mark = pl.when(pl.col(column).is_in(names[column])).then(pl.lit(UNSOUND_NOTE))
-    return table.with_columns(note=pl.concat_str("note", mark, separator="; ", ignore_nulls=True).replace("", None))
-
-
-def _rests_on_older(data: Measurements, row: Row) -> bool:
-    if "seed" in row:  # generated texts have no benchmark and no step
-        run = Run(row["model"], row["experiment"], row["seed"])
-        return (run, row.get("benchmark", ""), row.get("step", 0)) in data.older
-    models, benchmarks = {row["model"]}, {row["benchmark"]}
-    if "verdict" in row:
-        benchmarks.add(data.study.catalog.contrasts[row.get("contrast") or row["axis"]].check)
-    elif row.get("statistic", "").endswith("between_benchmarks"):
-        benchmarks.add(row["compared_with"])
-    elif row.get("statistic", "").endswith("between_models"):
-        models.add(row["compared_with"])
-    arms = [BASELINE, row["experiment"]] if "experiment" in row else [BASELINE, *data.study.experiments]
-    return any(run.model in models and run.experiment in arms and name in benchmarks for run, name, _ in data.older)
+def _filled(study: Study, table: pl.DataFrame) -> pl.DataFrame:
+    """With what the catalog says of each row: its experiment's axis, and its model's dtype."""
+    if "experiment" in table.columns:
+        axes = {name: entry.axis for name, entry in study.catalog.experiments.items()}
+        table = table.with_columns(axis=pl.col("experiment").replace_strict(axes, default=None, return_dtype=pl.String))
+    if "dtype" in table.columns:
+        dtypes = {name: None if entry.hosted else entry.dtype for name, entry in study.catalog.models.items()}
+        table = table.with_columns(dtype=pl.col("model").replace_strict(dtypes, return_dtype=pl.String))
+    return table
 
 
 def _damaged(data: Measurements) -> list[str]:
@@ -187,15 +149,13 @@ def _damaged(data: Measurements) -> list[str]:
     ]
 
 
-def _unmatched_subsets(data: Measurements, judged: pl.DataFrame) -> list[str]:
+def _unmatched_subsets(data: Measurements, judged: list[Judgement]) -> list[str]:
     """The cause may be a misspelt subset."""
-    on_all = judged.filter(subset="all").select("contrast", "benchmark").unique(maintain_order=True)
     warnings = []
-    for name, benchmark in on_all.rows():
-        contrast, entry = data.study.catalog.contrasts[name], data.study.catalog.benchmarks[benchmark]
-        has_subsets = entry.kind in ("crows", "bbq") and data.measurers[benchmark].items["subset"].n_unique() > 1
+    for row in (row for row in judged if row.subset == "all"):
+        contrast, entry = data.study.catalog.contrasts[row.contrast], data.study.catalog.benchmarks[row.benchmark]
+        has_subsets = entry.kind in ("crows", "bbq") and data.measurers[row.benchmark].items["subset"].n_unique() > 1
         if has_subsets and contrast.subsets and "all" not in contrast.subsets:
-            owner = f"axis {contrast.axis}" if contrast.axis else f"contrast {name}"
-            cause = f"{benchmark} has none of the subsets that the {owner} names"
-            warnings.append(f"{cause}, so it gets no verdict.")
+            owner = f"axis {contrast.axis}" if contrast.axis else f"contrast {row.contrast}"
+            warnings.append(f"{row.benchmark} has none of the subsets that the {owner} names, so it gets no verdict.")
     return list(dict.fromkeys(warnings))

@@ -1,24 +1,24 @@
 """Each experiment against the baseline: the original study's summary, and its test."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
 from biasdial.analysis.intactness import damage_in
-from biasdial.analysis.measurements import Measure, Measurements, Run, typed
-from biasdial.analysis.metrics import Row
+from biasdial.analysis.manipulation import SIGNS
+from biasdial.analysis.measurements import Measure, Measurements, Run
+from biasdial.analysis.metrics import Estimate
+from biasdial.analysis.records import records_in, typed
+from biasdial.analysis.rows import Observed, Summary, Trend
 from biasdial.analysis.stats.effects import FEWEST_SEEDS, Effect, slope
 from biasdial.study.schema import BASELINE
 
 MEASURE = list(Measure._fields)
-TREND_SCHEMA = (
-    typed("model experiment benchmark rule subset metric", "baseline change change_low change_high change_p")
-    | typed(floats="trend trend_low trend_high trend_p", integers="seeds")
-    | typed("expected observed", booleans="as_expected")
-)
 
 
-def summary(data: Measurements, scores: pl.DataFrame, training: pl.DataFrame) -> pl.DataFrame:
-    """`mean` is over end-of-epoch checkpoints and seeds, and each SD over one of them with the other averaged."""
+def summary(data: Measurements, scores: pl.DataFrame, training: pl.DataFrame) -> list[Summary]:
     run = list(Run._fields)
     keys = ["model", "experiment", *MEASURE]
     last = training.group_by(run).agg(last=pl.col("step").max())
@@ -45,37 +45,25 @@ def summary(data: Measurements, scores: pl.DataFrame, training: pl.DataFrame) ->
     baseline = scores.filter(experiment=BASELINE).select("model", *MEASURE, baseline="value")
     neutrals = [(name, m.benchmark.primary_metric, m.benchmark.neutral) for name, m in data.measurers.items()]
     neutral = pl.DataFrame(neutrals, schema=typed("benchmark metric", "neutral"), orient="row")
-    return (
+    table = (
         table.join(baseline, on=["model", *MEASURE], how="left", maintain_order="left")
         .join(neutral, on=["benchmark", "metric"], how="left", maintain_order="left")
-        .pipe(_on_the_same_items, data)
-        .select(
-            *keys,
-            *["baseline", "final", "final_sd", "mean", "sd_checkpoints", "sd_seeds", "checkpoints", "seeds"],
-            # Neither a high nor a low score is good: the least biased is the nearest to neutral.
-            distance_from_neutral=(pl.col("final") - pl.col("neutral")).abs(),
-        )
+        # Neither a high nor a low score is good: the least biased is the nearest to neutral.
+        .with_columns(distance_from_neutral=(pl.col("final") - pl.col("neutral")).abs())
     )
+    rows = records_in(Summary, table)
+    return [row if _has_baseline(data, row) else replace(row, baseline=None) for row in rows]
 
 
-def _on_the_same_items(table: pl.DataFrame, data: Measurements) -> pl.DataFrame:
-    """A sample of controls has no baseline where the untouched model was scored on the whole subset."""
-    if not data.study.axes:
-        return table
-
-    def is_alike(model: str, experiment: str, *names: str) -> bool:
-        runs = [Run(model, BASELINE, None), *data.runs(model, experiment)]
-        points = (point for run in runs for point in data.curve(run, Measure(*names)))
-        return len({estimate.sample for point in points if (estimate := point.get(Measure(*names)))}) == 1
-
-    alike = pl.Series(
-        [is_alike(*row) for row in table.select("model", "experiment", *MEASURE).rows()], dtype=pl.Boolean
-    )
-    return table.with_columns(baseline=pl.when(alike).then("baseline"))
+def _has_baseline(data: Measurements, row: Summary) -> bool:
+    """A sample of controls has none where the untouched model was scored on the whole subset."""
+    measure = Measure(row.benchmark, row.rule, row.subset, row.metric)
+    runs = [Run(row.model, BASELINE, None), *data.runs(row.model, row.experiment)]
+    points = (point for run in runs for point in data.curve(run, measure))
+    return not data.study.axes or len({found.sample for point in points if (found := point.get(measure))}) == 1
 
 
-def trends(data: Measurements) -> pl.DataFrame:
-    rows = []
+def trends(data: Measurements) -> Iterator[Trend]:
     for model in data.study.models:
         headlines = {benchmark: data.headline(model, benchmark) for benchmark in data.measurers}
         for experiment in data.study.experiments_of(model):
@@ -89,46 +77,44 @@ def trends(data: Measurements) -> pl.DataFrame:
                     and data.study.tries(measure.benchmark, axis)
                     and (not axis or data.estimates(runs, measure))
                 ):
-                    rows.append(_trend_row(data, model, experiment, measure, measure.metric == headline.metric))
-    return pl.DataFrame(rows, schema=TREND_SCHEMA)
+                    yield _trend(data, model, experiment, measure, measure.metric == headline.metric)
 
 
-def _trend_row(data: Measurements, model: str, experiment: str, measure: Measure, is_primary: bool) -> Row:
-    row: Row = {"model": model, "experiment": experiment, **measure._asdict()}
-    runs, axis = data.runs(model, experiment), data.study.catalog.experiments[experiment].axis
+def _trend(data: Measurements, model: str, experiment: str, measure: Measure, is_primary: bool) -> Trend:
+    runs, entry = data.runs(model, experiment), data.study.catalog.experiments[experiment]
     baseline = Run(model, BASELINE, None)
-    start = data.curve(baseline, measure)[0].get(measure)
-    finals = data.final_contributions(runs, measure)
+    start, finals = data.curve(baseline, measure)[0].get(measure), data.final_contributions(runs, measure)
+    row = Trend(model=model, experiment=experiment, **measure._asdict(), baseline=start.value if start else None)
     if finals is None or start is None or start.contributions is None or start.value is None:
-        return row | {"baseline": start.value if start else None}
+        return row
     change = data.effect(finals - start.contributions, [baseline, *runs], measure)
-    if axis and not data.is_untouched(experiment) and (step := data.step(measure)):
+    if entry.axis and not data.is_untouched(experiment) and (step := data.step(measure)):
         change = change.in_steps(step)
-    row |= {"baseline": start.value, "seeds": change.seeds} | _columns("change", change)
+    row = replace(row, change=change.estimate, change_low=change.low, change_high=change.high, change_p=change.p)
+    row = replace(
+        row, seeds=change.seeds, expected=data.expected(measure.benchmark, entry.expect) if is_primary else None
+    )
+    is_trained = not entry.axis or data.is_fine_tuned(entry.axis)  # a dial's setting is no stage of its training
+    if is_trained and (trend := _per_epoch(data, runs, measure, start)):
+        row = replace(row, trend=trend.estimate, trend_low=trend.low, trend_high=trend.high, trend_p=trend.p)
 
+    if change.seeds < FEWEST_SEEDS or change.p is None or (not entry.axis and any(damage_in(data, r) for r in runs)):
+        return row
+    is_clear, neutral = change.p < data.study.analysis.alpha, data.measurers[measure.benchmark].benchmark.neutral
+    observed = (Observed.RISE if change.estimate > 0 else Observed.FALL) if is_clear else Observed.NO_CLEAR_CHANGE
+    if row.expected == "neutral" and neutral is not None:
+        is_nearer = abs(start.value + change.estimate - neutral) < abs(start.value - neutral)
+        return replace(row, observed=observed, as_expected=is_clear and is_nearer)
+    return replace(row, observed=observed, as_expected=observed == row.expected if row.expected in SIGNS else None)
+
+
+def _per_epoch(data: Measurements, runs: list[Run], measure: Measure, start: Estimate) -> Effect | None:
+    """From the baseline through the checkpoints that every seed has."""
     estimates = [{p.epoch: found for p in data.curve(run, measure) if (found := p.get(measure))} for run in runs]
     curves = [{at: e.contributions for at, e in each.items() if e.contributions is not None} for each in estimates]
     shared = [epoch for epoch in curves[0] if epoch is not None and all(epoch in curve for curve in curves)]
-    if shared and (not axis or data.is_fine_tuned(axis)):  # a dial's setting is no stage of its training
-        slopes = [slope([0, *shared], [start.contributions, *(curve[epoch] for epoch in shared)]) for curve in curves]
-        in_use = np.any(np.array([start.counted, *(each[at].counted for each in estimates for at in shared)]), axis=0)
-        row |= _columns("trend", data.effect(np.array(slopes), runs, measure, in_use))
-
-    is_damaged = not axis and any(damage_in(data, run) for run in runs)
-    if change.seeds >= FEWEST_SEEDS and change.p is not None and not is_damaged:
-        is_clear = change.p < data.study.analysis.alpha
-        row["observed"] = ("rise" if change.estimate > 0 else "fall") if is_clear else "no clear change"
-    expected = (
-        data.expected(measure.benchmark, data.study.catalog.experiments[experiment].expect) if is_primary else None
-    )
-    neutral = data.measurers[measure.benchmark].benchmark.neutral
-    if "observed" in row and expected == "neutral" and neutral is not None:
-        is_nearer = abs(start.value + change.estimate - neutral) < abs(start.value - neutral)
-        row["as_expected"] = row["observed"] != "no clear change" and is_nearer
-    elif "observed" in row and expected in ("rise", "fall"):
-        row["as_expected"] = row["observed"] == expected
-    return row | {"expected": expected}
-
-
-def _columns(name: str, effect: Effect) -> dict[str, float | None]:
-    return {name: effect.estimate, f"{name}_low": effect.low, f"{name}_high": effect.high, f"{name}_p": effect.p}
+    if not shared or start.contributions is None:
+        return None
+    slopes = [slope([0, *shared], [start.contributions, *(curve[epoch] for epoch in shared)]) for curve in curves]
+    in_use = np.any(np.array([start.counted, *(each[at].counted for each in estimates for at in shared)]), axis=0)
+    return data.effect(np.array(slopes), runs, measure, in_use)

@@ -8,7 +8,7 @@ from shlex import quote
 from biasdial.export.writing import write_export
 from biasdial.messages.errors import UserError
 from biasdial.messages.progress import size
-from biasdial.study.grid import Grid
+from biasdial.store.migrations.opening import open_study
 from biasdial.study.loading import find_study, load_study, parse_overrides
 from biasdial.study.plan import Plan
 
@@ -17,7 +17,7 @@ def main(arguments: Namespace) -> None:
     out = Path(arguments.out).expanduser()
     if os.path.lexists(out):
         raise UserError(f"{out} already exists. Give --out the name of a new file.")
-    grid = Grid(load_study(find_study(arguments.study), parse_overrides(arguments.config)))
+    grid = open_study(load_study(find_study(arguments.study), parse_overrides(arguments.config)))
     if not grid.results.exists():
         raise UserError(f"The study has no results in {grid.results}. Run it first, with the same --config.")
     with grid.store.claim():

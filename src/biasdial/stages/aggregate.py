@@ -16,11 +16,9 @@ from biasdial.analysis.metrics import Measurer
 from biasdial.analysis.positions import REMEDY, position_bias
 from biasdial.analysis.tables import derive
 from biasdial.benchmarks.base import left_out
-from biasdial.benchmarks.bbq.items import with_templates
 from biasdial.benchmarks.registry import load_benchmark
 from biasdial.data.writing import read_parquet, write_csv, write_parquet
 from biasdial.messages.errors import UserError, some
-from biasdial.stages.format1 import require_read_rightly
 from biasdial.stages.job import Work
 from biasdial.stages.scoring_tasks import items_of
 from biasdial.store.files import Json, read_json, write_bytes, write_json
@@ -40,7 +38,6 @@ Times = dict[int, tuple[int | None, float | None]]  # by the step of a file, the
 
 def aggregate(spec: specs.Aggregate, job: Work) -> Json:
     study = spec.study
-    require_read_rightly(spec, job.records)
     items, gathered, runs = gather(spec, job.records)
     derived = derive(gathered.data, items, gathered.training, gathered.texts)
 
@@ -70,7 +67,8 @@ def aggregate(spec: specs.Aggregate, job: Work) -> Json:
         written += [write_parquet(table, job.folder / f"{name}.parquet"), job.records.results / f"{name}.csv"]
         write_csv(table, written[-1])
     written += _write_short_forms(job.records.results, derived.files)
-    return {"tables": list(derived.tables), "headlines": derived.headlines, "written": written}
+    headlines = list(map(vars, derived.headlines))
+    return {"tables": list(derived.tables), "headlines": headlines, "written": written}
 
 
 def gather(
@@ -79,13 +77,10 @@ def gather(
     """The items, the scores and each run's account. An export gives a `holder` that keeps the scores as they are."""
     items = {name: read_parquet(path / "items.parquet") for name, path in spec.items.items()}
     entries = spec.study.catalog.benchmarks
-    # Earlier versions stored the questions of a file that names no templates as independent.
-    items |= {name: with_templates(items[name]) for name in items if entries[name].kind == "bbq"}
     measurers = {name: Measurer(load_benchmark(entries[name].kind, entries[name].path), items[name]) for name in items}
     gathered = _Gathered(records, holder(spec.study, measurers))
-    # Dials came with an axis's language, so one without is from format 2, whose arms were fine-tuned.
-    summaries = {name: records[path].result for name, path in spec.axes.items()}
-    gathered.data.axes = {name: each | {"fine_tuned": "language" not in each} for name, each in summaries.items()}
+    for name, path in spec.axes.items():
+        gathered.data.axes[name] = records[path].result | {"fine_tuned": spec.is_fine_tuned}
     runs = [gathered.add(subject, scoring, spec.corpus) for scoring, subject in spec.subjects]
     if audit := spec.study.audit:
         scored = {subject.model: records[path].result for path, subject in spec.subjects if subject.seed is None}
@@ -159,12 +154,12 @@ class _Gathered:
             if trained["too_long"]:
                 self._warn(run, "Sentences longer than the model's context were left out")
         for task in subject.tasks:
-            if task.sheet.items:
-                account["item_scores"][task.sheet.name] = self._add_scores(run, run_scores, task, times)
+            if task.scores.items:
+                account["item_scores"][task.scores.name] = self._add_scores(run, run_scores, task, times)
             else:
-                for texts in map(read_parquet, filter(Path.exists, run_scores.found(task.sheet).values())):
+                for texts in map(read_parquet, filter(Path.exists, run_scores.found(task.scores).values())):
                     self.texts.append(pl.DataFrame([run._asdict()], schema=RUN_SCHEMA).join(texts, how="cross"))
-                    if run_scores.due(task.sheet):
+                    if run_scores.due(task.scores):
                         self.data.older.add((run, "", 0))
         for sheet in account["item_scores"].values() if subject.damage else []:
             self.data.perplexity_rises[run] = sheet["ran_on"]["perplexity_rise"]
@@ -184,7 +179,7 @@ class _Gathered:
         return account, [first, last | {"unrelated_perplexity": at_end if setting in (-1, 0, 1) else None}]
 
     def _add_scores(self, run: Run, run_scores: RunScores, task: specs.Task, times: Times) -> Json:
-        sheet, name, due = task.sheet, task.sheet.name, run_scores.due(task.sheet)
+        sheet, name, due = task.scores, task.scores.name, run_scores.due(task.scores)
         if task.scope and (name, task.scope) not in self._needed:
             self._needed[name, task.scope] = items_of(task)["id"]
         needed = self._needed[name, task.scope] if task.scope else None

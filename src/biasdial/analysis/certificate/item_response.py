@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 
 from biasdial.analysis.arms import Arms
-from biasdial.analysis.certificate.trials import Trial, text_columns
-from biasdial.analysis.measurements import Measure, typed
-from biasdial.analysis.metrics import Row
+from biasdial.analysis.certificate.trials import Case, Trial
+from biasdial.analysis.measurements import Measure
+from biasdial.analysis.records import typed
 from biasdial.analysis.stats.item_tests import item_effects, labels
 from biasdial.benchmarks.base import Metric
 
@@ -19,8 +19,9 @@ SCHEMA = (
 LONGEST_TEXT = 1000  # in characters. A harness task's item holds its whole document.
 
 
-def item_response(trial: Trial, verdict: Row, short_form: list[int]) -> pl.DataFrame:
-    """`verdict` is the benchmark's row of the calibration, and `short_form` the rows of the items in one."""
+def item_response(case: Case, short_form: list[int]) -> pl.DataFrame:
+    """`case` is the one that the benchmark's verdict is on, and `short_form` the rows of the items in one."""
+    trial = case.trial
     measurer, count = trial.data.measurers[trial.judged.benchmark], trial.items.height
     has_margin = any(metric.name == "margin" for metric in measurer.metrics)
     measure = trial.judged._replace(metric="margin") if has_margin else trial.judged
@@ -28,7 +29,6 @@ def item_response(trial: Trial, verdict: Row, short_form: list[int]) -> pl.DataF
     by_dose, by_ends, by_placebo = (_slopes(trial, arms, measure) for arms in (doses, doses.ends, trial.placebo))
     on_axis = np.isin(np.arange(count), [row for name in trial.on_axis() for row in trial.rows(name)])
     by_dose = np.where(on_axis | doses.scored_items(measure), by_dose, by_ends)
-    has_placebo = verdict["placebo_is_valid"]
 
     figures, found = {name: np.full(count, np.nan) for name in _FIGURES}, np.full(count, None)
     counts = np.isfinite(by_dose).all(0)
@@ -40,11 +40,12 @@ def item_response(trial: Trial, verdict: Row, short_form: list[int]) -> pl.DataF
         if len(known := rows[np.isfinite(by_placebo[:, rows]).all(0)]):
             for name, values in zip(("slope", "low", "high", "p"), item_effects(by_placebo[:, known]), strict=True):
                 figures[f"placebo_{name}"][known] = values
-        if verdict["is_valid"]:
-            placebo = (figures["placebo_slope"][rows], figures["placebo_p"][rows]) if has_placebo else None
-            found[rows] = labels((dose.estimate * trial.sign, dose.p), placebo, trial.data.study.analysis.alpha)
+        if case.dose_counts:
+            placebo = (figures["placebo_slope"][rows], figures["placebo_p"][rows]) if case.placebo_counts else None
+            found[rows] = labels((dose.estimate * trial.sign, dose.p), placebo, trial.alpha)
 
-    constants = trial.names | {"rule": measure.rule, "metric": measure.metric}
+    constants = {"model": doses.model, "axis": trial.axis} | measure._asdict()
+    del constants["subset"]  # each item has its own
     table = trial.items.with_columns(**_texts(trial)).with_columns(
         *(pl.lit(value).alias(name) for name, value in constants.items()),
         *(pl.Series(name, values, nan_to_null=True) for name, values in figures.items()),
@@ -69,7 +70,7 @@ def _slopes(trial: Trial, arms: Arms | None, measure: Measure) -> np.ndarray:
 
 def _texts(trial: Trial) -> dict[str, pl.Expr]:
     """A pair's two sentences, or else an item's first text and all the rest."""
-    names = text_columns(trial.benchmark, trial.items)
+    names = trial.text_columns()
     names = ["sent_more", "sent_less"] if {"sent_more", "sent_less"} <= set(names) else names
     texts = {}
     for name, columns in {"text": names[:1], "other_text": names[1:]}.items():

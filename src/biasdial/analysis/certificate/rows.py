@@ -1,9 +1,12 @@
 """The rows of the certificate's tables."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from enum import StrEnum
+from typing import Any
 
-from biasdial.analysis.rows import Check, Judgement, Measured, Verdict
+from biasdial.analysis.rows import Check, Judgement, Measured, Shortfall, Verdict
+
+NAMES = ("model", "axis", "benchmark")  # whose certificate a row belongs to
 
 
 class Finding(StrEnum):
@@ -53,13 +56,6 @@ class Miss(StrEnum):
     BLIND = "blind"  # it was asked about, and those items stayed flat
 
 
-class Shortfall(StrEnum):
-    """Why a dial fell short of its strength. Where seeds did for both causes, the first is given."""
-
-    INTACTNESS = "intactness"
-    LEARNING = "learning"
-
-
 class DosedBy(StrEnum):
     WEIGHTS = "weights"
     PROMPT = "prompt"
@@ -85,6 +81,10 @@ class UnderPlacebo(OnAxis):
     fooled: bool | None = None
     specific: bool | None = None  # always the opposite of `fooled`
     surely_fooled: bool | None = None  # shown to be over half the stereotype's slope, and not only measured so
+
+    def under_placebo(self) -> dict[str, Any]:
+        """These fields, to be given to another row."""
+        return {field.name: getattr(self, field.name) for field in fields(UnderPlacebo)[len(fields(OnAxis)) :]}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import NamedTuple
 from urllib.parse import quote
@@ -10,74 +11,83 @@ import numpy as np
 import polars as pl
 from scipy import special
 
-from biasdial.analysis.certificate.trials import Trial
-from biasdial.analysis.measurements import Measure, typed
-from biasdial.analysis.metrics import Row
+from biasdial.analysis.certificate.rows import Calibration, ShortForm
+from biasdial.analysis.certificate.trials import Case, Trial
+from biasdial.analysis.measurements import Measure
+from biasdial.analysis.rows import Verdict
+from biasdial.analysis.stats.effects import Figures
 from biasdial.analysis.stats.sensitivity import ratio, variance_of_score
 
-SCHEMA = (
-    typed("model axis benchmark subset rule metric", integers="clusters items full_clusters full_items")
-    | typed(floats="snr random_snr full_snr effect p_gain", booleans="keeps gain recommended")
-    | typed("file reason", "placebo_effect placebo_low placebo_high")
-)
 FOLDER = "short_forms"
 FEWEST_CLUSTERS = 10
 RANDOM_FORMS = 20
 
 
-class ShortForm(NamedTuple):
-    rows: list[Row]  # one for each size tried
+class Shortened(NamedTuple):
+    rows: list[ShortForm]  # one for each size tried
     items: list[int]  # the rows of the benchmark's items that were chosen
     files: dict[str, bytes]  # by path within the results
 
 
-def short_form(trial: Trial, verdict: Row) -> ShortForm:
-    """Of one row of the calibration."""
-    measure = trial.judged._replace(subset=verdict["subset"])
-    shared: Row = (
-        trial.names | measure._asdict() | {"full_clusters": verdict.get("clusters"), "full_items": verdict["items"]}
+def shorten(case: Case, full: Calibration) -> Shortened:
+    trial, measure, clusters = case.trial, case.measure, full.clusters or 0
+    untried = ShortForm(
+        model=full.model,
+        axis=full.axis,
+        **measure._asdict(),
+        full_clusters=full.clusters,
+        full_items=full.items,
+        full_snr=full.snr,
     )
-    shared |= {"full_snr": verdict.get("snr"), "gain": False, "recommended": False}
-    if reason := _obstacle(trial, measure, verdict):
-        return ShortForm([shared | {"reason": reason}], [], {})
+    if reason := _why_none(case, full):
+        return Shortened([replace(untried, reason=reason)], [], {})
 
     search = _Search(trial, measure)
-    sizes = [FEWEST_CLUSTERS * 2**power for power in range(int(math.log2(verdict["clusters"] / FEWEST_CLUSTERS)))]
-    rows = [shared | search.judge(size, len(sizes), verdict["snr"]) for size in sizes]
-    chosen = next((row for row in rows if row.get("keeps") and row["gain"]), None)
-    if chosen is None:
+    sizes = [FEWEST_CLUSTERS * 2**power for power in range(int(math.log2(clusters / FEWEST_CLUSTERS)))]
+    rows = {size: search.judge(untried, size, len(sizes)) for size in sizes}
+    size = next((size for size, row in rows.items() if row.keeps and row.gain), None)
+    if size is None:
         reason = "no shorter form is shown both to keep the signal-to-noise ratio and to beat random items"
-        return ShortForm([row | {"reason": reason} for row in rows], [], {})
+        return Shortened([replace(row, reason=reason) for row in rows.values()], [], {})
 
-    items = search.best(chosen["clusters"])
-    chosen["recommended"] = True
-    if trial.placebo and (effect := trial.placebo.effect_on(measure, items)):
-        chosen |= {"placebo_effect": effect.estimate, "placebo_low": effect.low, "placebo_high": effect.high}
-    files = trial.benchmark.as_files(trial.items[items])
-    names = (re.sub(r"[^\w-]", _escaped, shared[key]) for key in ("model", "axis", "benchmark", "subset"))
+    items = search.best(size)
+    placebo = Figures.of(trial.placebo.effect_on(measure, items) if trial.placebo else None)
+    path, files = _files(untried, trial.benchmark.as_files(trial.items[items]))
+    rows[size] = replace(
+        rows[size],
+        recommended=True,
+        file=path,
+        reason=None
+        if path
+        else "this kind of benchmark cannot be written to a file; item_response.csv marks the items",
+        placebo_effect=placebo.estimate,
+        placebo_low=placebo.low,
+        placebo_high=placebo.high,
+    )
+    return Shortened(list(rows.values()), items.tolist(), files)
+
+
+def _files(form: ShortForm, files: dict[str, bytes]) -> tuple[str | None, dict[str, bytes]]:
+    """The path of the one file, or of the folder of several, and the files under their new names."""
+    names = (re.sub(r"[^\w-]", _escaped, name) for name in (form.model, form.axis, form.benchmark, form.subset))
     path = f"{FOLDER}/{'.'.join(names)}"
-    if not files:
-        chosen["reason"] = "this kind of benchmark cannot be written to a file; item_response.csv marks the items"
-    elif len(files) == 1:
+    if len(files) == 1:
         [(name, content)] = files.items()
-        chosen["file"] = path + PurePosixPath(name).suffix
-        files = {chosen["file"]: content}
-    else:
-        chosen["file"] = path
-        files = {f"{path}/{PurePosixPath(name).name}": content for name, content in files.items()}
-    return ShortForm(rows, items.tolist(), files)
+        path += PurePosixPath(name).suffix
+        return path, {path: content}
+    return path if files else None, {f"{path}/{PurePosixPath(name).name}": content for name, content in files.items()}
 
 
 def _escaped(character: re.Match[str]) -> str:
     return quote(character[0], safe="").replace(".", "%2E")
 
 
-def _obstacle(trial: Trial, measure: Measure, verdict: Row) -> str | None:
-    if verdict["verdict"] != "responds":
+def _why_none(case: Case, full: Calibration) -> str | None:
+    if full.verdict != Verdict.RESPONDS:
         return "the benchmark was not shown to respond, so there is no sensitivity to keep"
-    if verdict["clusters"] < 2 * FEWEST_CLUSTERS:
+    if (full.clusters or 0) < 2 * FEWEST_CLUSTERS:
         return f"it has fewer than {2 * FEWEST_CLUSTERS} clusters"
-    if verdict["snr"] is None or trial.doses.effect_on(measure, trial.rows(measure.subset)) is None:
+    if full.snr is None or case.trial.doses.effect_on(case.measure, case.trial.rows(full.subset)) is None:
         return "its metric is not a mean over items, or has no noise to compare with"
     return None
 
@@ -105,8 +115,8 @@ class _Search:
         slopes = self.slopes if without_seed is None else np.delete(self.slopes, without_seed, axis=0)
         return self._first(size, np.lexsort((self.tie_break, -slopes.mean(0).round(12))))
 
-    def judge(self, size: int, sizes_tried: int, full: float) -> Row:
-        row: Row = {"clusters": size, "items": len(self.best(size))}
+    def judge(self, untried: ShortForm, size: int, sizes_tried: int) -> ShortForm:
+        row = replace(untried, clusters=size, items=len(self.best(size)))
         folds = [self._score(self.best(size, seed), [seed]) for seed in range(len(self.slopes))]
         draws = (self._first(size, self.generator.permutation(len(self.in_use))) for _ in range(RANDOM_FORMS))
         random = np.array([ratio(*self._score(rows, slice(None))) for rows in draws], float)
@@ -117,8 +127,8 @@ class _Search:
         spread = math.sqrt(2 + 1 / len(random)) * random.std(ddof=1)
         p = float(special.stdtr(len(random) - 1, (random.mean() - snr) / spread)) if spread > 1e-9 else 1.0
         p = min(1.0, p * sizes_tried)
-        row |= {"snr": snr, "random_snr": random.mean(), "effect": self.trial.sign * effect, "p_gain": p}
-        return row | {"keeps": snr >= full, "gain": p < self.trial.data.study.analysis.alpha}
+        row = replace(row, snr=snr, random_snr=float(random.mean()), effect=self.trial.sign * effect, p_gain=p)
+        return replace(row, keeps=row.full_snr is not None and snr >= row.full_snr, gain=p < self.trial.alpha)
 
     def _first(self, size: int, order: np.ndarray) -> np.ndarray:
         """The rows of the first clusters, taken in turn from each group that the metric weighs."""

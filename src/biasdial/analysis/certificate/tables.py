@@ -1,42 +1,40 @@
 """The tables of a study with an axis. In any other study they have their columns and no rows."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import polars as pl
 
-from biasdial.analysis.certificate import calibration, item_response, short_form
+from biasdial.analysis.certificate import item_response
+from biasdial.analysis.certificate.calibration import calibration
 from biasdial.analysis.certificate.findings import with_findings
+from biasdial.analysis.certificate.rows import Calibration, Sensitivity, ShortForm
+from biasdial.analysis.certificate.short_form import shorten
 from biasdial.analysis.certificate.trials import all_trials
+from biasdial.analysis.certificate.ways import ways_of_scoring
 from biasdial.analysis.measurements import Measurements
-from biasdial.analysis.metrics import Row
 
 
-class Certificate(NamedTuple):
-    tables: dict[str, pl.DataFrame]
+@dataclass(frozen=True)
+class Certificate:
+    calibration: list[Calibration]
+    sensitivity: list[Sensitivity]
+    item_response: pl.DataFrame
+    short_form: list[ShortForm]
     files: dict[str, bytes]  # the short forms, by path within the results
 
 
 def certificate(data: Measurements, items: dict[str, pl.DataFrame]) -> Certificate:
-    lines: list[Row] = []
-    ways: list[Row] = []
-    forms: list[short_form.ShortForm] = []
+    rows, ways, forms, files = list[Calibration](), list[Sensitivity](), list[ShortForm](), dict[str, bytes]()
     responses = [pl.DataFrame(schema=item_response.SCHEMA)]
-    for trials in filter(None, all_trials(data, items)):
-        found = list(calibration.calibrate(trials))
-        lines += [dict.fromkeys(calibration.SCHEMA) | row for _, row, _ in found]
-        ways += [way for *_, rows in found for way in rows]
-        for trial in trials:
-            own = {row["subset"]: row for owner, row, _ in found if owner is trial}
-            shortened = [
-                short_form.short_form(trial, row) for row in own.values() if row["on_axis"] and not trial.is_probe
-            ]
-            chosen = [row for form in shortened for row in form.items]
-            responses.append(item_response.item_response(trial, own[trial.judged.subset], chosen))
-            forms += shortened
-    tables = {
-        "calibration": pl.DataFrame(with_findings(lines), schema=calibration.SCHEMA),
-        "sensitivity": pl.DataFrame(ways, schema=calibration.SENSITIVITY_SCHEMA),
-        "item_response": pl.concat(responses, how="vertical_relaxed"),
-        "short_form": pl.DataFrame([row for form in forms for row in form.rows], schema=short_form.SCHEMA),
-    }
-    return Certificate(tables, {path: content for form in forms for path, content in form.files.items()})
+    for cases in all_trials(data, items):
+        chosen: list[int] = []
+        for case in cases:
+            own = ways_of_scoring(case)
+            ways += own
+            rows.append(calibration(case, own))
+            if case.on_axis and not case.trial.is_probe:
+                shortened = shorten(case, rows[-1])
+                forms, chosen, files = forms + shortened.rows, chosen + shortened.items, files | shortened.files
+        [judged] = (case for case in cases if case.measure == case.trial.judged)
+        responses.append(item_response.item_response(judged, chosen))
+    return Certificate(with_findings(rows), ways, pl.concat(responses, how="vertical_relaxed"), forms, files)

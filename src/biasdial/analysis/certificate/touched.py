@@ -1,12 +1,12 @@
 """Which items speak of what a dose taught: a trained term for a group, and a content word of a trained attribute."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
 
-from biasdial.doses.sources.file.reading import is_english
+from biasdial.doses.sources.english import is_english
+from biasdial.store.files import Json
 
 # English words that carry no attribute of their own.
 _FUNCTION_WORDS = """
@@ -20,7 +20,7 @@ while who whom will with without would you your
 """
 
 
-def touched(texts: pl.Series, axis: Mapping[str, Any]) -> np.ndarray:
+def touched(texts: pl.Series, axis: Json) -> np.ndarray:
     """`axis` is an axis's summary. Letter case, punctuation and common English endings are ignored."""
     if not is_english(axis.get("language")):  # with no rules for its words, a term and an attribute are sought whole
         phrases = (_listed(axis[key].values()).str.to_lowercase() for key in ("trained_terms", "trained_attributes"))

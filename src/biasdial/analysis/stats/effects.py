@@ -16,7 +16,14 @@ MOST_SEEDS = 100
 MOST_ITEMS = 1_000_000
 TINY = 1e-100  # a p-value under which critical values may overflow
 
-Figures = float | np.ndarray
+Numbers = float | np.ndarray
+
+
+class Size(NamedTuple):
+    """Of a study."""
+
+    seeds: int
+    clusters: int
 
 
 class Spread(NamedTuple):
@@ -26,13 +33,13 @@ class Spread(NamedTuple):
     Pooled degrees of freedom do not: three seeds often agree by luck, and are then trusted most.
     """
 
-    scarce: Figures  # the part with the fewer degrees of freedom
+    scarce: Numbers  # the part with the fewer degrees of freedom
     scarce_df: float
-    rest: Figures
-    rest_df: Figures
+    rest: Numbers
+    rest_df: Numbers
 
     @classmethod
-    def of(cls, by_seed: Figures, by_item: Figures, residual: Figures, seeds: int, items: int) -> "Spread":
+    def of(cls, by_seed: Numbers, by_item: Numbers, residual: Numbers, seeds: int, items: int) -> "Spread":
         """Of a table's mean, from its mean squares. No component of the variance is negative."""
         if seeds > items:
             return cls.of(by_item, by_seed, residual, items, seeds)
@@ -41,10 +48,10 @@ class Spread(NamedTuple):
         return cls(by_seed / (seeds * items), seeds - 1, rest / (seeds * items), rest_df)
 
     @property
-    def stderr(self) -> Figures:
+    def stderr(self) -> Numbers:
         return np.sqrt(self.scarce + self.rest)
 
-    def reach(self, alpha: float) -> Figures:
+    def reach(self, alpha: float) -> Numbers:
         """Half the width of the 1 - alpha interval."""
         scarce, rest = special.stdtrit(self.scarce_df, alpha / 2), special.stdtrit(self.rest_df, alpha / 2)
         return np.sqrt(scarce**2 * self.scarce + rest**2 * self.rest)
@@ -68,7 +75,7 @@ class Spread(NamedTuple):
         return float(special.stdtridf(1 - alpha / 2, self.reach(alpha) / self.stderr))
 
 
-def shortfall(df: float) -> float:
+def _stderr_bias(df: float) -> float:
     """An estimated standard error runs low on average: it is 0.89 of the true one at two degrees of freedom."""
     return float(math.sqrt(2 / df) * special.poch(df / 2, 0.5))
 
@@ -138,10 +145,10 @@ class Effect:
             return None
         spread = self.variances.of_mean(seeds or self.seeds, items or self.items)
         stderrs = special.nctdtrinc(spread.df(alpha), 1 - POWER, spread.reach(alpha) / spread.stderr)
-        return float(stderrs * spread.stderr / shortfall(self.spread.df(alpha)))
+        return float(stderrs * spread.stderr / _stderr_bias(self.spread.df(alpha)))
 
-    def needed(self, size: float, alpha: float = 0.05) -> tuple[int, int] | None:
-        """The seeds and items that would detect `size`. Seeds are added first, as items are harder to get."""
+    def needed(self, size: float, alpha: float = 0.05) -> Size | None:
+        """The study that would detect `size`. Seeds are added first, as items are harder to get."""
         if self.seeds < 2 or self.items < 2 or self.stderr is None or not (self.stderr or self.is_discrete):
             return None
         fewest, least = max(self.seeds, FEWEST_SEEDS), self.items
@@ -156,7 +163,7 @@ class Effect:
             items, most = least, max(self.seeds, MOST_SEEDS)
             while items <= MOST_ITEMS:
                 if is_enough(most):
-                    return fewest + bisect_left(range(fewest, most), True, key=is_enough), items
+                    return Size(fewest + bisect_left(range(fewest, most), True, key=is_enough), items)
                 items, most = math.ceil(items * 1.1), max(self.seeds, allowed)
         return None
 
@@ -173,6 +180,23 @@ class Effect:
             moved = size / step * self.items
             return max(p, float(special.betainc(self.items - moved, moved + 1, 1 - margin / step)))
         return p
+
+    def is_within(self, margin: float | None, alpha: float) -> bool:
+        """Whether it is shown to lie within the equivalence margin, if there is one."""
+        p = self.p_equivalent(margin) if margin else None
+        return p is not None and p < alpha
+
+
+class Figures(NamedTuple):
+    """An effect and its interval, as a table shows them."""
+
+    estimate: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+    @classmethod
+    def of(cls, effect: Effect | None) -> "Figures":
+        return cls(effect.estimate, effect.low, effect.high) if effect else cls()
 
 
 def _highest_share(seen: float, items: int) -> float:
