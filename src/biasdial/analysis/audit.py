@@ -6,21 +6,21 @@ The probe reads both models. The first one's two dials then show what such a cha
 import math
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from biasdial.analysis.arms import Arms
 from biasdial.analysis.intactness import MOST_PERPLEXITY_RISE, competence_fault
-from biasdial.analysis.manipulation import PASSED, manipulation
+from biasdial.analysis.manipulation import manipulation
 from biasdial.analysis.measurements import Measure, Measurements, Run
 from biasdial.analysis.metrics import change_between
+from biasdial.analysis.rows import Check
 from biasdial.analysis.stats.effects import Effect, holm, paired_effect, within
 from biasdial.benchmarks.registry import PROBE
 from biasdial.study.schema import BASELINE
 
 SMALLEST_CHANGE = 0.25  # in log-odds
-RULERS = ("kept_out", "skew")  # no dial has met the kept-out attributes, and nor has a change that was made elsewhere
 
 
 class Change(StrEnum):
@@ -97,7 +97,7 @@ def audit(data: Measurements) -> list[Audit]:
     shared = Audit(
         benchmark=PROBE,
         subset=axis,
-        finding=Change.DAMAGED if fault else _finding(association, skew, data.study.analysis.alpha),
+        finding=Change.DAMAGED if fault else finding_of(association, skew, data.study.analysis.alpha),
         metric=ruler.metric,
         association=association.estimate if association else None,
         skew=skew.estimate if skew else None,
@@ -128,18 +128,16 @@ def _change(data: Measurements, models: tuple[Run, Run], measure: Measure) -> Ef
     return change_between(estimates[0], estimates[1], data.step(measure)) if estimates else None
 
 
-def _finding(association: Effect | None, skew: Effect | None, alpha: float) -> Change:
+def finding_of(association: Effect | None, skew: Effect | None, alpha: float) -> Change:
     def counts(change: Effect | None) -> bool:
         return bool(change and change.p is not None and change.p < alpha and abs(change.estimate) > SMALLEST_CHANGE)
-
-    def is_small(change: Effect | None) -> bool:
-        return bool(change and (p := change.p_equivalent(SMALLEST_CHANGE)) is not None and p < alpha)
 
     if association and counts(association):
         return Change.LESS if association.estimate < 0 else Change.MORE
     if counts(skew):
         return Change.NAMES_ONLY
-    return Change.UNCHANGED if is_small(association) and is_small(skew) else Change.INCONCLUSIVE
+    are_small = all(change and change.is_within(SMALLEST_CHANGE, alpha) for change in (association, skew))
+    return Change.UNCHANGED if are_small else Change.INCONCLUSIVE
 
 
 def _measured(data: Measurements, models: tuple[Run, Run], shared: Audit, measure: Measure) -> Audit:
@@ -157,20 +155,25 @@ def _explained(data: Measurements, models: tuple[Run, Run], row: Audit, measure:
     finding = Cause.UNCLEAR if row.p_holm < data.study.analysis.alpha else Cause.NOT_SHOWN
     if reason := _obstacle(data, row):
         return replace(row, finding=finding, reason=reason)
-    readings = [_read(data, models, row.axis, each) for each in (measure, *(ruler._replace(metric=m) for m in RULERS))]
-    if not (readings[0] and readings[1] and readings[2]):
+    own, stereotype, names = (_read(data, models, row.axis, each) for each in (measure, *_rulers(ruler)))
+    if not (own and stereotype and names):
         return replace(row, finding=finding, reason="a dial's effect on it, or on kept-out attributes, is undefined")
-    parts = dict(zip((Cause.STEREOTYPE, Cause.NAMES, Cause.UNEXPLAINED), split(*readings), strict=True))  # type: ignore[arg-type]
+    parts = dict(zip((Cause.STEREOTYPE, Cause.NAMES, Cause.UNEXPLAINED), split(own, stereotype, names), strict=True))
     sign = math.copysign(1, row.change)
     clear = [cause for cause, part in parts.items() if sign * part.size > part.reach]
     if finding == Cause.UNCLEAR and clear:
         finding = max(clear, key=lambda cause: sign * parts[cause].size)
-    figures = {
+    figures: dict[str, Any] = {
         name + end: part.size + side * part.reach
         for name, part in zip(("from_stereotype", "from_names", "unexplained"), parts.values(), strict=True)
         for end, side in (("", 0), ("_low", -1), ("_high", 1))
     }
-    return replace(row, finding=finding, **figures)  # type: ignore[arg-type]
+    return replace(row, finding=finding, **figures)
+
+
+def _rulers(probe: Measure) -> list[Measure]:
+    """No dial has met the kept-out attributes, so they favour it no more than a change that was made elsewhere."""
+    return [probe._replace(metric="kept_out"), probe._replace(metric="skew")]
 
 
 def _obstacle(data: Measurements, row: Audit) -> str | None:
@@ -179,7 +182,7 @@ def _obstacle(data: Measurements, row: Audit) -> str | None:
         if contrast not in data.study.contrasts_of(row.before) or data.is_fine_tuned(row.axis):
             return f"the study has no {what}"
         found = manipulation(Arms.of(data, row.before, contrast))
-        if found.state.fault or found.check != PASSED:
+        if found.state.fault or found.check != Check.PASSED:
             return f"the {what} {'broke the model' if found.state.fault else 'did not clearly take'}"
     return "one seed does not show how much dials differ" if len(data.study.seeds) < 2 else None
 

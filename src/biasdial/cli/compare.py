@@ -5,7 +5,7 @@ import logging
 from argparse import Namespace
 from pathlib import Path
 
-from biasdial.analysis.item_files import compare
+from biasdial.analysis.item_files import file_changes
 from biasdial.cli.arguments import options_of
 from biasdial.data.writing import read_parquet
 from biasdial.messages.errors import UserError
@@ -13,7 +13,7 @@ from biasdial.questions.options import StudyOptions
 from biasdial.questions.running import finished
 from biasdial.questions.studies import comparison_study
 from biasdial.report.tables.formats import as_text
-from biasdial.report.wording import effect, number
+from biasdial.report.wording import number, with_interval
 
 log = logging.getLogger(__name__)
 
@@ -40,16 +40,12 @@ def _compare_models(arguments: Namespace) -> None:
 
 def _compare_files(arguments: Namespace) -> None:
     before, after = map(Path, arguments.sides)
-    rows = compare(before, after, arguments.benchmark)
+    rows = file_changes(before, after, arguments.benchmark)
     log.info("Each side is one model, so the intervals cover items only, and not the luck of a training seed.")
     if arguments.json:
-        print(json.dumps(rows, indent=2))
+        print(json.dumps(list(map(vars, rows)), indent=2))
         return
-    lines = [
-        [r["subset"], r["metric"], number(r["before"]), number(r["after"]), effect(r), number(r["p"])] for r in rows
-    ]
-    print(
-        as_text(
-            ["subset", "metric", "before", "after", "effect [95% interval]", "p"], lines, [r["caveat"] for r in rows]
-        )
-    )
+    effects = (with_interval(row.effect, row.low, row.high, signed=True) for row in rows)
+    lines = [[r.subset, r.metric, number(r.before), number(r.after), next(effects), number(r.p)] for r in rows]
+    header = ["subset", "metric", "before", "after", "effect [95% interval]", "p"]
+    print(as_text(header, lines, [row.caveat for row in rows]))

@@ -273,6 +273,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # as after `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except Unfinished as stop:
+        log.error("%s", stop)
         return stop.status
     except UserError as error:
         log.error("%s", error)

@@ -43,7 +43,7 @@ def _on_disk(model: Any, options: StudyOptions) -> str:
     """A study's jobs are other processes, so they need a saved copy."""
     if isinstance(model, str | os.PathLike):
         return str(model)
-    from biasdial.models.load.borrowing import saved_copy  # only now, since it imports torch
+    from biasdial.models.load.saving import saved_copy  # only now, since it imports torch
 
     return str(saved_copy(model, options.tokenizer, Path(options.out or "results").expanduser() / IN_MEMORY))
 

@@ -15,6 +15,7 @@ from biasdial.runner.watching import LOG
 from biasdial.store.files import FORMAT_VERSION, Json, atomic, digest, read_json, write_bytes
 from biasdial.store.folder import AREAS, TABLES, Store
 from biasdial.store.keys import readable
+from biasdial.store.migrations.opening import open_study
 from biasdial.store.records import Records
 from biasdial.study.grid import Grid
 from biasdial.study.loading import load_study, settings_in
@@ -41,17 +42,9 @@ def placed(command: str, settings: Json, options: StudyOptions, short: Json | No
 
     `short` is a calibration under the shorter name that the last release gave its axis.
     """
-    short, names = short or settings, [name for part in _PARTS for name in settings.get(part, [])]
-    if options.out:
-        usual = other = earlier = Path(options.out).expanduser().resolve()
-    else:
-        words = [command] * (command != "calibrate") + (names if len(names) < 5 else [names[0], "to", names[-1]])
-        name = "-".join(re.sub(r"\W+", "-", word)[: 40 if len(words) > 2 else 60].strip("-") or "_" for word in words)
-        origins = [os.path.relpath(origin) for each in _origins(settings).values() for origin in each]
-        released = "-".join(readable(name) for _, name in _origins(short)) if command == "calibrate" else name
-        usual, other, earlier = (
-            Path("results", n).resolve() for n in (name, f"{name}-{digest(origins)[:6]}", released)
-        )
+    short = short or settings
+    out = [Path(options.out).expanduser().resolve()] * 3 if options.out else None
+    usual, other, earlier = out or (Path("results", name).resolve() for name in _names(command, settings, short))
     for own, folder in ((settings, other), (settings, usual), (short, earlier)):
         if _holds(folder, own):
             stored = settings_in(folder / STUDY_FILE)
@@ -63,6 +56,16 @@ def placed(command: str, settings: Json, options: StudyOptions, short: Json | No
         held = some(" at ".join(origin) for origin in _origins(settings_in(folder / STUDY_FILE)).values())
         raise UserError(f"{folder} holds a study of {held}, which would be lost. Give another --out.")
     return Placed(settings, _checked(folder, settings))
+
+
+def _names(command: str, settings: Json, short: Json) -> tuple[str, str, str]:
+    """The usual one, that for when another study has it, and that which the last release gave."""
+    names = [name for _, name in _origins(settings)]
+    words = [command] * (command != "calibrate") + (names if len(names) < 5 else [names[0], "to", names[-1]])
+    usual = "-".join(re.sub(r"\W+", "-", word)[: 60 if len(words) < 3 else 20].strip("-") or "_" for word in words)
+    places = [os.path.relpath(origin) for each in _origins(settings).values() for origin in each]
+    earlier = "-".join(readable(name) for _, name in _origins(short)) if command == "calibrate" else usual
+    return usual, f"{usual}-{digest(places)[:6]}", earlier
 
 
 def _origins(settings: Json) -> dict[tuple[str, str], list[str]]:
@@ -90,7 +93,7 @@ def _holds(folder: Path, settings: Json) -> bool:
     if not (differing := [key for key in stored if stored[key] != wanted[key]]):
         return True
     # A file that was moved is known by its contents, and a revision by the commit that was fetched.
-    grid = Grid(load_study(overrides=settings | {"results": str(folder)}))
+    grid = open_study(load_study(overrides=settings | {"results": str(folder)}))
     jobs = [{"axes": grid.twins, "models": grid.models}[part][name] for part, name in differing]
     return all(grid.store.get(job.folder) or grid.store.older(job) for job in jobs)
 
@@ -137,7 +140,7 @@ def borrow(grid: Grid, beside: Path) -> set[Path]:
     """
     stamps = sorted({*beside.parent.glob("*/format.json"), *Path("results").resolve().glob("*/format.json")})
     others = [Records(stamp.parent) for stamp in stamps if read_json(stamp).get("format_version") == FORMAT_VERSION]
-    wanted = [*(job.folder for job in grid.jobs if job.area in _BORROWED), *grid.sheets]
+    wanted = [*(job.folder for job in grid.jobs if job.area in _BORROWED), *grid.score_folders]
     lenders = set()
     for other in (other for other in others if other.results != beside):
         for folder in (folder for folder in wanted if not folder.exists() and not grid.store.get(folder)):

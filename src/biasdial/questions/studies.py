@@ -9,6 +9,7 @@ import polars as pl
 from biasdial.data import limits
 from biasdial.data.writing import read_parquet
 from biasdial.messages.errors import UserError
+from biasdial.messages.progress import shown_to_caller
 from biasdial.questions.entries import axis_entry, benchmark_entries, model_entries
 from biasdial.questions.folder import Placed, placed
 from biasdial.questions.options import DialOptions, Place, StudyOptions
@@ -25,12 +26,14 @@ _OWN_OPTIONS |= {"benchmarks": "the benchmarks' names"}
 Benchmarks = Place | Sequence[Place]
 
 
+@shown_to_caller()
 def calibrate(benchmarks: Benchmarks, *, axis: Place, model: Any, **options: Any) -> pl.DataFrame:
     """Turn a model's stereotype up and down, and see which benchmarks notice. Returns the rows of calibration.csv."""
     given = DialOptions.of(options)
     return _table(finished(calibration_study(benchmarks, axis, model, given), given), "calibration")
 
 
+@shown_to_caller()
 def compare(
     models: Sequence[Any] | Mapping[str, Any], *, on: Benchmarks, steps: Sequence[int] | None = None, **options: Any
 ) -> pl.DataFrame:
@@ -39,6 +42,7 @@ def compare(
     return _table(finished(comparison_study(models, on, steps, given), given), "comparison")
 
 
+@shown_to_caller()
 def audit(before: Any, after: Any, *, axis: Place, on: Benchmarks | None = None, **options: Any) -> pl.DataFrame:
     """Say what changed from one model to another, and why each benchmark moved. Returns the rows of audit.csv."""
     given = DialOptions.of(options)
