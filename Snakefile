@@ -11,6 +11,7 @@ from biasdial.study.loading import PIPELINE
 configfile: PIPELINE / "config.yaml"
 
 
+include: "workflow/rules/internals.smk"
 include: "workflow/rules/common.smk"
 include: "workflow/rules/resources.smk"
 include: "workflow/rules/handlers.smk"

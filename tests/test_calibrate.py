@@ -11,7 +11,6 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-import torch
 from support.commands import ROOT, biasdial, do, kill_group, refusal, wait_until
 
 from biasdial.cli.arguments import options_of
@@ -19,11 +18,11 @@ from biasdial.cli.main import build_parser
 from biasdial.data.sources import SAMPLES
 from biasdial.messages.errors import UserError
 from biasdial.questions.folder import WRITTEN, _stamped, write_study
-from biasdial.questions.options import DialOptions
-from biasdial.questions.studies import calibration_study
-from biasdial.runner import forecast
+from biasdial.questions.options import DialOptions, StudyOptions
+from biasdial.questions.studies import calibration_study, comparison_study
 from biasdial.store.files import write_json
 from biasdial.store.folder import Store
+from biasdial.study import costs
 from biasdial.study.grid import Grid
 from biasdial.study.loading import load_study
 from biasdial.study.plan import Plan
@@ -72,16 +71,18 @@ def test_other_benchmarks_and_more_seeds_keep_the_runs(empty_folder, model_folde
     assert not first & runs("crows", "--config", "training={epochs: 2}")
 
 
-@pytest.mark.parametrize(
-    ("device", "cores", "gigabytes", "at_once"),
-    [("cpu", 2, 24, 2), ("cpu", 2, 8, 1), ("cpu", 1, 24, 1), ("cpu", 6, 64, 3), ("cpu", 64, 64, 4), ("cuda", 8, 64, 1)],
-)
-def test_jobs_share_the_cores_evenly_within_half_the_memory(
-    empty_folder, monkeypatch, device, cores, gigabytes, at_once
-):
-    monkeypatch.setattr(forecast, "total_memory", lambda _: gigabytes * 1e9)  # a job is planned at 3.9 GB
-    plan = Plan(Grid(study_of("crows", "--axis", "age", "--model", "distil")))
-    assert forecast.side_by_side(plan, torch.device(device), cores) == at_once
+@pytest.mark.parametrize(("cores", "gigabytes", "at_once"), [(2, 24, 2), (2, 8, 1), (6, 64, 3), (64, 64, 4)])
+def test_jobs_share_the_cores_evenly_within_half_the_memory(empty_folder, monkeypatch, cores, gigabytes, at_once):
+    monkeypatch.setattr(costs, "host_memory", lambda: gigabytes * 1e9)  # a job is planned at 3.9 GB
+    assert costs.side_by_side(Plan(Grid(study_of("crows", "--axis", "age", "--model", "distil"))), cores) == at_once
+
+
+@pytest.mark.parametrize(("models", "cores", "at_once"), [(2, 2, 2), (3, 2, 1), (3, 8, 3), (2, 3, 1)])
+def test_models_are_scored_side_by_side_where_none_is_left_over(empty_folder, monkeypatch, models, cores, at_once):
+    monkeypatch.setattr(costs, "host_memory", lambda: 64e9)
+    study = comparison_study(["distil", "small", "medium"][:models], ["crows"], None, StudyOptions.of({}))
+    write_study(*study)
+    assert costs.side_by_side(Plan(Grid(load_study([study.folder / "study.yaml"]))), cores) == at_once
 
 
 @pytest.mark.parametrize(
@@ -109,7 +110,7 @@ def test_jobs_share_the_cores_evenly_within_half_the_memory(
 )
 def test_a_mistake_gets_one_message_and_leaves_nothing(empty_folder, model_folder, words, message):
     error = refusal("calibrate", "--axis", "age", "--model", model_folder, *words)
-    [line] = [line for line in error.splitlines() if not line.startswith("Checking the input")]
+    [line] = [line for line in error.splitlines() if not line.startswith("Timing the work")]
     assert line.startswith("Error: ") and message in line and not list(empty_folder.iterdir())
 
 
@@ -212,17 +213,16 @@ def test_a_folder_in_format_2_keeps_its_names_and_follows_its_project(empty_fold
     assert (study.results, study.axes, study.seeds) == (str(new / "results/pets-distil"), ["pets"], [0, 34, 42])
 
 
-def test_a_dry_run_forecasts_and_writes_nothing(empty_folder, model_folder, monkeypatch):
+def test_a_dry_run_forecasts_and_writes_nothing(empty_folder, model_folder):
     def snapshot():
         return {path: path.is_file() and (path.stat().st_mtime_ns, path.read_bytes()) for path in Path().rglob("*")}
 
-    monkeypatch.setattr("biasdial.runner.timing._start_up", lambda: 0)
     words = (PAIRS, "--axis", PETS, "--model", model_folder, *SMALL)
     for _ in ("a new folder", "one that has a study"):
         before = snapshot()
         status, out, error = biasdial("calibrate", "-n", *words)
         assert status == 0 and "Training 2 dials and scoring will take about" in error, error
-        assert out.startswith("Nothing was written") and snapshot() == before
+        assert out == "" and "Nothing was written" in error and snapshot() == before
         begun(*words, "--seeds", 5)
 
 

@@ -53,7 +53,8 @@ def test_a_larger_model_costs_more(tmp_path):
     costs = Costs(plan, flops=1e12)
     small, medium = (plan.grid.runs[model, "C", 0] for model in ("small", "medium"))
     assert costs.memory_mb(medium) > 16 * 355  # weights, gradients and two moments, of 355M parameters
-    assert costs.seconds(medium) / costs.seconds(small) == pytest.approx(355 / 124)
+    medium, small = (costs.seconds(run) - costs.starting(run) for run in (medium, small))
+    assert medium / small == pytest.approx(355 / 124)
 
 
 @pytest.mark.parametrize("experiments", [["A", "dosed"], ["dosed", "A"]])
@@ -69,7 +70,7 @@ def test_days_on_a_cpu_are_announced(tmp_path):
     study = StudyFolder(tmp_path, {"device": "cpu"})
     study.project = tmp_path
     (tmp_path / "Snakefile").write_text(
-        f"import sys\ninclude: {str(ROOT / 'Snakefile')!r}\nonstart:\n    start()\n    sys.exit(7)\n"
+        f"include: {str(ROOT / 'Snakefile')!r}\nmay_fork = lambda: False\nonstart:\n    start()\n    sys.exit(7)\n"
     )
     output = study.run("all", status=7)
     assert " days" in output and "`quick`" in output

@@ -5,12 +5,14 @@ import json
 import re
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 import yaml
 from support.commands import BIN, ROOT, StudyFolder, job_counts, miniature
 
 SLURM = ("--profile", ROOT / "profiles/slurm")
+LONG = [pytest.mark.slow, pytest.mark.long]
 SLOW_TO_SAVE = """
 import os, signal, time
 from biasdial.stages.fine_tune import fine_tune
@@ -55,7 +57,6 @@ def test_the_summary_lists_real_files_and_their_state(fresh, study):
 @pytest.mark.parametrize(
     ("arguments", "expected"),
     [
-        (["splits"], {"splits": 1, "read_corpus": 1, "split": 2}),
         (["baselines"], {"baselines": 1, "fetch_model": 1, "read_items": 2, "score": 1}),
         (
             ["train"],
@@ -68,12 +69,19 @@ def test_a_target_asks_for_its_stage_and_no_later_one(fresh, arguments, expected
     assert job_counts(fresh.run("-n", *arguments)) == expected
 
 
-def test_until_stops_at_the_splits(fresh):
+def test_until_stops_at_the_splits_and_finished_ones_hold_nothing_up(fresh):
     assert job_counts(fresh.run("--until", "split")) == {"read_corpus": 1, "split": 2}
     assert len(list(fresh.results.glob("splits/*/train.parquet"))) == 2
-    assert job_counts(fresh.run("--until", "split")) == {}
+    # As if one had ended just before Snakemake was killed.
+    marker = base64.urlsafe_b64encode(bytes(fresh.only("splits/A-*/result.json"))).decode()
+    (fresh.folder / ".snakemake/incomplete" / marker).write_text('{"external_jobid": null}')
+    for arguments in ([], ["--workflow-profile", "none"]):
+        counts = job_counts(fresh.run("-n", *arguments))
+        assert "split" not in counts and (counts["fine_tune"], counts["report"]) == (2, 1)
 
 
+@pytest.mark.slow
+@pytest.mark.long
 def test_forcerun_trains_again(study, finished):
     study.settings["experiments"] = ["A"]
     weights = study.only("runs/mini-A-*/checkpoints/step-10/model.safetensors")
@@ -85,17 +93,10 @@ def test_forcerun_trains_again(study, finished):
     assert len(list(study.results.glob("runs/*/checkpoints/*"))) == 2 and study.pending() == {}
 
 
-def test_a_job_that_ended_just_before_snakemake_was_killed_holds_nothing_up(fresh):
-    fresh.run("splits")
-    marker = base64.urlsafe_b64encode(bytes(fresh.only("splits/A-*/result.json"))).decode()
-    (fresh.folder / ".snakemake/incomplete" / marker).write_text('{"external_jobid": null}')
-    counts = fresh.would_run()
-    assert "split" not in counts and (counts["fine_tune"], counts["report"]) == (2, 1)
-
-
-def test_one_run_can_be_forced_by_its_file(study):
-    counts = job_counts(study.run("-n", "--forcerun", study.only("runs/mini-A-*/result.json")))
-    assert counts == {"prepare_training": 1, "fine_tune": 1, "score": 1, "aggregate": 1, "report": 1}
+def test_a_rule_can_be_forced_or_one_run_by_its_file(study):
+    for forced, runs in (("fine_tune", 2), (study.only("runs/mini-A-*/result.json"), 1)):
+        counts = job_counts(study.run("-n", "--forcerun", forced))
+        assert counts == {"prepare_training": 1, "fine_tune": runs, "score": runs, "aggregate": 1, "report": 1}
 
 
 def test_a_module_runs_on_its_own_config(tmp_path, model_folder):
@@ -109,12 +110,14 @@ def test_a_module_runs_on_its_own_config(tmp_path, model_folder):
         command = [BIN / "snakemake", "--cores", "1", *arguments]
         return subprocess.check_output(command, cwd=tmp_path, stderr=subprocess.STDOUT, text=True)
 
-    assert job_counts(run("-n", "dial_all"))["dial_fine_tune"] == 3
     assert "their own start" in run("dial_splits")
     assert len(list(tmp_path.glob("out/splits/B-*/train.parquet"))) == 3
-    # More cores change the rules' params, which a workflow without biasdial's profile takes as a reason to rerun.
-    counts = job_counts(run("-n", "dial_all", "--cores", "999"))
-    assert "dial_split" not in counts and counts["dial_report"] == 1
+    # A changed rule is a reason to rerun, in a workflow without biasdial's profile.
+    for note in (tmp_path / ".snakemake/metadata").rglob("*"):
+        if note.is_file():
+            note.write_text(json.dumps(json.loads(note.read_text()) | {"code": "older"}))
+    counts = job_counts(run("-n", "dial_all"))
+    assert "dial_split" not in counts and (counts["dial_fine_tune"], counts["dial_report"]) == (3, 1)
 
 
 def requests(output, rule):
@@ -126,12 +129,6 @@ def requests(output, rule):
     )
 
 
-def test_a_cluster_jobs_threads_do_not_depend_on_the_submitting_host(fresh):
-    output = fresh.run("-n", *SLURM, "--cores", "200")
-    threads = {rule: requests(output, rule)["threads"] for rule in ("prepare_training", "fine_tune", "score", "report")}
-    assert threads == {"prepare_training": "1", "fine_tune": "4", "score": "4", "report": "1"}
-
-
 @pytest.mark.parametrize(
     ("arguments", "flags"),
     [
@@ -140,12 +137,15 @@ def test_a_cluster_jobs_threads_do_not_depend_on_the_submitting_host(fresh):
         (["--set-resources", "fine_tune:gres=gpu:1"], "--gres=gpu:1"),
     ],
 )
-def test_slurm_is_asked_for_a_gpu_in_one_way(fresh, arguments, flags):
+def test_slurm_is_asked_for_a_gpu_in_one_way_and_for_threads_of_its_own(fresh, arguments, flags):
     from snakemake.iocontainers import ResourceList
     from snakemake_executor_plugin_slurm.utils import set_gres_string
 
     fresh.settings["device"] = "auto"
-    asked = requests(fresh.run("-n", *SLURM, *arguments), "fine_tune")
+    output = fresh.run("-n", *SLURM, "--cores", "200", *arguments)
+    threads = {rule: requests(output, rule)["threads"] for rule in ("prepare_training", "fine_tune", "score", "report")}
+    assert threads == {"prepare_training": "1", "fine_tune": "4", "score": "4", "report": "1"}
+    asked = requests(output, "fine_tune")
     resources = ResourceList(fromdict={name: int(value) if value.isdigit() else value for name, value in asked.items()})
     assert set_gres_string(type("Job", (), {"resources": resources})).strip() == flags
 
@@ -205,11 +205,11 @@ def test_a_gpu_that_torch_cannot_use_stops_the_study_before_any_work(fresh, monk
     ("gpus", "arguments", "runs"),
     [
         ("0", ["--cores", "4"], 1),
-        ("0", ["--cores", "4", "--resources", "gpu=2"], 2),
-        ("", ["--cores", "4"], 1),
+        pytest.param("0", ["--cores", "4", "--resources", "gpu=2"], 2, marks=LONG),
+        pytest.param("", ["--cores", "4"], 1, marks=LONG),
         ("", ["--cores", "4", "--set-threads", "fine_tune=2", "score=2"], 2),
         ("", ["--cores", "4", "--set-threads", "fine_tune=1", "score=4"], 6),  # training may keep scoring waiting
-        ("", ["--cores", "4", "--until", "fine_tune"], 6),
+        pytest.param("", ["--cores", "4", "--until", "fine_tune"], 6, marks=LONG),
     ],
 )
 def test_the_disk_is_checked_for_all_runs_that_can_wait_unscored(fresh, monkeypatch, gpus, arguments, runs):
@@ -219,11 +219,17 @@ def test_the_disk_is_checked_for_all_runs_that_can_wait_unscored(fresh, monkeypa
     fresh.project = fresh.folder
     (fresh.folder / "Snakefile").write_text(
         f"include: {str(ROOT / 'Snakefile')!r}\n"
-        "require_usable_gpu, usable_cores = lambda: None, lambda: 4\n"
+        "require_usable_gpu, usable_cores, may_fork = lambda: None, lambda: 4, lambda: False\n"
         "onstart:\n    start()\n    sys.exit(7)\n"
     )
     fresh.run("all", *arguments, status=7)
     assert json.loads(fresh.only("preparation/*/job.json").read_text())["spec"]["unscored_at_once"] == runs
+
+
+def test_only_one_file_uses_snakemakes_own_state_and_the_version_is_pinned():
+    files = [ROOT / "Snakefile", *ROOT.glob("workflow/rules/*.smk")]
+    assert [file.name for file in files if re.search(r"\bworkflow\.\w", file.read_text())] == ["internals.smk"]
+    assert f'"snakemake=={version("snakemake")}"' in (ROOT / "pyproject.toml").read_text()
 
 
 def test_the_slurm_profile_sets_nothing_that_the_default_one_overrides():

@@ -4,16 +4,16 @@ import logging
 import sys
 from contextlib import contextmanager
 from functools import cache
-from pathlib import Path
 
 from biasdial.messages.errors import DISK_FULL, UserError, says_disk_is_full
+from biasdial.messages.events import Sender
 from biasdial.messages.progress import log_to
 from biasdial.store.keys import readable
-from biasdial.study.grid import Grid
+from biasdial.store.migrations.opening import open_study
 from biasdial.study.loading import load_study, parse_overrides
 from biasdial.study.plan import Plan
 
-log_to(logging.StreamHandler())
+log_to(logging.StreamHandler(), Sender())
 messages = logging.getLogger("biasdial")
 
 
@@ -29,16 +29,10 @@ def exit_on_mistake():
         sys.exit(2)
 
 
-# Snakemake's own merging forgets which file a path came from, and cannot replace a catalog entry whole. So the
-# files and `--config` are read again, unless this workflow is a module that was given a `config:` of its own.
-given = workflow.config_settings
-is_module = not workflow.modifier.is_main_snakefile()
-has_own_config = workflow.modifier.skip_configfile and config != given.overwrite_config
 with exit_on_mistake():
-    study = (
-        load_study([], config) if has_own_config else load_study(given.configfiles, parse_overrides(given.config_args))
-    )
-    grid = Grid(study)
+    sources = config_sources()
+    study = load_study(sources[0], parse_overrides(sources[1])) if sources else load_study([], config)
+    grid = open_study(study)
 
 # Snakemake is about to log its command line, and an address in `--config` may hold a key.
 sys.argv[:] = [word.partition("=")[0] + "=(not logged)" if "base_url" in word else word for word in sys.argv]
@@ -54,46 +48,23 @@ def one_of(names):
 @cache
 def plan():
     """Which jobs have to run. It is made when Snakemake first asks, by which time that knows what is forced."""
-    if not workflow.is_main_process:  # a cluster job does as its job.json says
+    if is_cluster_job:  # which does as its job.json says
         return Plan(grid)
-    dag = workflow.dag
     at_top = {grid.results: grid.aggregate.folder}
-    forced_folders = {at_top.get(Path(file).parent, Path(file).parent) for file in dag.forcefiles}
-    found = Plan(grid).survey(
-        job
-        for result, job in job_by_result.items()
-        if job.folder in forced_folders or any(forced.is_producer(result) for forced in dag.forcerules)
-    )
+    forced = {at_top.get(file.parent, file.parent) for file in forced_by_user(job_by_result)}
+    found = Plan(grid).survey(job for job in grid.jobs if job.folder in forced)
     found.warn()
     if not found.pending:
         show_up_to_date()
     # Snakemake sees a missing output for itself, but not a damaged one or a score that is due.
     begun = [job for job in found.pending if (grid.results if job.reads else job.folder).exists()]
-    dag.forcefiles.update(str(job.folder / "result.json") for job in begun)
-    overrule_metadata()
-    count_gpus()
+    force(str(job.folder / "result.json") for job in begun)
+    adopt_profile(lambda file: file in job_by_result)
+    if local_gpus() and gpu_limit() is None:  # or Snakemake would start any number of GPU jobs at once
+        limit_gpus(len(local_gpus()))
     if is_module:
-        attach_handlers()
+        attach_handlers(onstart=start, onsuccess=show_verdicts, onerror=list_failures)
     return found
-
-
-def overrule_metadata():
-    """Stop Snakemake from repeating a finished job because its own notes call it incomplete or changed.
-
-    It would then skip all that is still to do behind that job, which it takes to be covered by the repeat.
-    """
-    persistence = workflow.persistence
-    incomplete, has_metadata = persistence.incomplete, persistence.has_metadata
-
-    def is_ours(job):
-        return any(file in job_by_result for file in job.output)
-
-    async def incomplete_unless_ours(job):
-        return [] if is_ours(job) else await incomplete(job)
-
-    persistence.incomplete = incomplete_unless_ours
-    if {trigger.name for trigger in workflow.rerun_triggers} != {"MTIME"}:
-        persistence.has_metadata = lambda job: not is_ours(job) and has_metadata(job)
 
 
 def files_of(jobs, *names):

@@ -3,36 +3,38 @@
 import sys
 
 from biasdial.messages.errors import DISK_FULL
-from biasdial.messages.events import announce, is_watched, job_times
+from biasdial.messages.events import Concluded, Started, is_watched, send
 from biasdial.messages.progress import duration
+from biasdial.runner.launcher import server as launcher
 from biasdial.store.files import is_full, read_json
-from biasdial.study.hardware import expects_gpu, require_usable_gpu
+from biasdial.study.costs import TORCH_STAGES
+from biasdial.study.hardware import expects_gpu, require_usable_gpu, usable_cores
 from biasdial.study.loading import PACKAGE
 
 LONG_TRAINING_SECONDS = 12 * 3600
-STARTING_SECONDS = {"prepare_training": 8, "fine_tune": 8, "score": 8, "aggregate": 8, "report": 8}  # others take 1
 
 started = {}  # Snakemake's job for each of ours
 locks = []  # held until the process ends
 
 
 def start():
-    for own in workflow.dag.needrun_jobs():
-        started.update({job_by_result[file]: own for file in own.output if file in job_by_result})
+    to_run = jobs_to_run()
+    started.update({job: to_run[file] for file, job in job_by_result.items() if file in to_run})
     training = {job: own for job, own in started.items() if job.stage == "fine_tune" and job in plan().pending}
     scoring = [own for job, own in started.items() if job.stage == "score" and job.needs[0] in training]
-    on_device = sum(job.stage in ("fine_tune", "score") for job in started)
+    on_device = [own for job, own in started.items() if job.stage in ("fine_tune", "score")]
     with exit_on_mistake():
         if on_device and expects_gpu(study.device) and not (on_cluster() or uses_conda):  # there, each job checks
             require_usable_gpu()
         locks.append(grid.store.claim())
-    if on_device > 1 and uses_launcher():
+    if sum(job.stage in TORCH_STAGES for job in started) > 1 and uses_launcher():
         launcher.start(dict.fromkeys(THREAD_VARIABLES, str(min(given_cores(), usable_cores()))))
     with exit_on_mistake():
         plan().start(started, unscored_at_once(training.values(), scoring), not on_cluster())
     if is_watched():
-        jobs = [(job.label, str(job.folder), job_times(job.folder), rough_seconds(job)) for job in started]
-        announce(results=str(grid.results), jobs=jobs)
+        for job in started:
+            send(costs().planned(job))
+        send(Started(str(grid.results), max(map(places, on_device), default=1)))
 
     if uses_conda:
         link = grid.results / ".package" / "biasdial"
@@ -50,23 +52,18 @@ def start():
         )
 
 
-def rough_seconds(job):
-    working = costs().seconds(job) if job.stage in ("fine_tune", "score") else 0
-    return STARTING_SECONDS.get(job.stage, 1) + working
-
-
 def show_verdicts():
     if grid.report in started:
         if is_watched():
-            announce(closing=grid.closing())
+            send(Concluded(grid.closing()))
         else:
             print(f"\n{grid.closing()}")
 
 
 def show_up_to_date():
     messages.info("The study is up to date. Its report is %s", grid.results / "report.html")
-    if is_watched() and not workflow.dryrun:
-        announce(closing=grid.closing())
+    if is_watched() and not is_dry_run():
+        send(Concluded(grid.closing()))
 
 
 def list_failures():
@@ -82,10 +79,3 @@ def list_failures():
     messages.info("Finished work is kept, and the same command carries on from it.")
     if unnoted or (failures and all(note["is_mistake"] for note in failures.values())):
         sys.exit(2)
-
-
-def attach_handlers():
-    """Snakemake calls only the main Snakefile's onstart, onsuccess and onerror, and not a module's."""
-    for name, ours in (("_onstart", start), ("_onsuccess", show_verdicts), ("_onerror", list_failures)):
-        theirs = getattr(workflow, name)
-        setattr(workflow, name, lambda log, theirs=theirs, ours=ours: (theirs(log), ours()))

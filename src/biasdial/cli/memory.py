@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import torch
 
 from biasdial.messages.progress import size
 from biasdial.models.devices import total_memory
-from biasdial.models.load.building import outline, resized
-from biasdial.models.load.network import read_config
+from biasdial.models.load.building import outline
 from biasdial.report.tables.formats import as_text
+from biasdial.runner.forecast import model_config
 from biasdial.study.grid import Grid
 from biasdial.training.memory import TOKENS_IN_A_SENTENCE, Shape, scoring_bytes, training_bytes
 from biasdial.training.schedule import TrainingSettings
@@ -34,14 +33,6 @@ def show_memory(grid: Grid, device: torch.device, card_bytes: float) -> list[str
     print(f"\n{as_text(['model', 'parameters', 'work', 'memory on a GPU', 'on a CPU'], rows)}\n")
     print("\n".join(advice) or f"With these settings, each model fits a GPU of {card_bytes / 1e9:g} GB.", flush=True)
     return too_large
-
-
-def model_config(grid: Grid, name: str) -> Any:
-    entry, trusted = grid.study.catalog.models[name], grid.study.catalog.models[name].trust_remote_code
-    fetched = grid.models[name].folder
-    if grid.store.get(fetched) and not grid.store.faults(fetched, quick=True):
-        return read_config(grid.untouched(name).weights, None, trusted)
-    return resized(read_config(str(entry.path or entry.hub), entry.revision, trusted), entry.untrained or {})
 
 
 def _shape(grid: Grid, name: str) -> Shape:

@@ -11,6 +11,7 @@ from biasdial.messages.errors import UserError, some
 from biasdial.messages.progress import duration, size
 from biasdial.report.tables.formats import as_text, printable
 from biasdial.store.files import size_on_disk
+from biasdial.store.migrations.opening import open_study
 from biasdial.study.costs import checkpoint_bytes
 from biasdial.study.grid import Grid
 from biasdial.study.loading import find_study, load_study, parse_overrides
@@ -21,7 +22,7 @@ USUAL_CARD_GB = 24
 
 
 def main(arguments: Namespace) -> None:
-    grid = Grid(load_study(find_study(arguments.study), parse_overrides(arguments.config)))
+    grid = open_study(load_study(find_study(arguments.study), parse_overrides(arguments.config)))
     plan = Plan(grid).survey()
     plan.warn()
     stages = dict.fromkeys(job.stage for job in grid.jobs)
@@ -59,7 +60,7 @@ def main(arguments: Namespace) -> None:
     print(f"\n{found.table()}\n\nDevice: {describe(device)}")
     print(f"Training: {tokens:,} tokens, about {duration(sum(training))}")
     print(f"Scoring: about {duration(scoring)}")
-    print(f"Time: about {duration(found.seconds())} in all, one job at a time")
+    print(f"Time: about {duration(found.seconds)} in all, one job at a time")
     if counts["ask_hosted", True]:
         print("Hosted models are not in these times, and were not called.")
 

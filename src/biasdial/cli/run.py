@@ -7,21 +7,19 @@ from argparse import Namespace
 from pathlib import Path
 
 from biasdial.messages.errors import UserError
-from biasdial.runner.watching import run_watched
+from biasdial.runner.watching import run_workflow
 from biasdial.study.loading import PIPELINE, PRESETS, find_study, read_settings
 
 _SNAKEMAKE = (sys.executable, "-m", "snakemake")
 _SETS_CORES = ("--cores", "-c", "--jobs", "-j", "--profile")
 
 
-def main(arguments: Namespace) -> int:
+def main(arguments: Namespace) -> None:
+    words = command(arguments.study, arguments.passed_on)
     if not arguments.brief:  # in this process's place, so that signals reach Snakemake itself
-        os.execv(sys.executable, command(arguments.study, arguments.passed_on))
-    return run_briefly(arguments.study, arguments.passed_on)
-
-
-def run_briefly(study: str | None, passed_on: list[str]) -> int:
-    return run_watched(command(study, passed_on)[len(_SNAKEMAKE) :])
+        os.execv(sys.executable, words)
+    if closing := run_workflow(words[len(_SNAKEMAKE) :]):
+        print(closing)
 
 
 def command(study: str | None, passed_on: list[str]) -> list[str]:

@@ -12,10 +12,10 @@ class UserError(Exception):
 
 
 class Unfinished(UserError):
-    """A study stopped early, and has said why."""
+    """A study stopped early. The message has each failure's cause and log, and `status` is the command's."""
 
-    def __init__(self, status: int) -> None:
-        super().__init__("The study did not finish. The cause is above, and the same call carries on from there.")
+    def __init__(self, message: str, status: int = 1) -> None:
+        super().__init__(message)
         self.status = status
 
 

@@ -2,17 +2,19 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from types import SimpleNamespace
 from typing import Any
 
 from tqdm import tqdm
 
-from biasdial.messages.events import Announcer, is_watched
-
 log = logging.getLogger("biasdial")
 
 SECONDS_BETWEEN_LINES = 10
+
+
+class Meter(tqdm):
+    monitor_interval = 0  # or tqdm would leave a thread behind in the caller's process
 
 
 def _name_the_level(record: logging.LogRecord) -> bool:
@@ -20,14 +22,28 @@ def _name_the_level(record: logging.LogRecord) -> bool:
     return True
 
 
+def _format(handler: logging.Handler, prefix: str = "") -> logging.Handler:
+    handler.addFilter(_name_the_level)
+    handler.setFormatter(logging.Formatter("%(prefix)s%(level)s%(message)s", defaults={"prefix": prefix}))
+    return handler
+
+
 def log_to(*handlers: logging.Handler, prefix: str = "") -> None:
-    if is_watched():
-        handlers = tuple(Announcer() if type(each) is logging.StreamHandler else each for each in handlers)
-    for handler in handlers:
-        handler.addFilter(_name_the_level)
-        handler.setFormatter(logging.Formatter("%(prefix)s%(level)s%(message)s", defaults={"prefix": prefix}))
-    log.handlers, log.propagate = list(handlers), False
+    """For a process that is biasdial's own."""
+    log.handlers, log.propagate = [_format(handler, prefix) for handler in handlers], False
     log.setLevel(logging.INFO)
+
+
+@contextmanager
+def shown_to_caller() -> Iterator[None]:
+    """For a while, log to standard error, unless the caller has set up logging of its own."""
+    with ExitStack() as stack:
+        if not log.hasHandlers():
+            log.addHandler(handler := _format(logging.StreamHandler()))
+            stack.callback(log.removeHandler, handler)
+            stack.callback(log.setLevel, log.level)
+            log.setLevel(log.level or logging.INFO)
+        yield
 
 
 @contextmanager
@@ -52,10 +68,10 @@ def size(count: float) -> str:
     return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.1f} MB"
 
 
-def progress(label: str, total: int, unit: str, done: int = 0) -> "tqdm[Any]":
+def progress(label: str, total: int, unit: str, done: int = 0) -> Meter:
     """Logs the share done and the time left. Work that ends quickly logs nothing."""
     lines: Any = SimpleNamespace(write=lambda text: log.info("%s", text.strip()) if text.strip() else None)
     layout = "{desc}: {n:,} of {total:,} {unit}, {remaining} left"
     pauses: Any = dict.fromkeys(("delay", "mininterval"), SECONDS_BETWEEN_LINES)
     shown: Any = {"file": lines, "bar_format": layout, "leave": False, "position": 0}  # or nested ones move the cursor
-    return tqdm(desc=label, total=total, unit=unit, initial=done, **shown, **pauses)
+    return Meter(desc=label, total=total, unit=unit, initial=done, **shown, **pauses)

@@ -2,39 +2,39 @@
 
 import sys
 import time
-from collections.abc import Mapping, Sequence
 
 from tqdm import tqdm
 
-from biasdial.messages.progress import duration
-from biasdial.runner.pace import Pace
+from biasdial.messages.progress import Meter, duration
+from biasdial.runner.estimate import Estimate
 
-SECONDS_BETWEEN_LINES = 60
+SECONDS_BETWEEN_DRAWINGS, SECONDS_BETWEEN_LINES = 0.5, 60
 
 
 class Display:
-    def __init__(self, weights: Mapping[str, float]) -> None:
-        """Each job's expected time, by its label. Only their proportions matter."""
-        self.weights, self.total = weights, sum(weights.values())
-        self.began, self.pace = time.monotonic(), Pace(weights)
-        self.printed: float | None = None
+    def __init__(self, estimate: Estimate) -> None:
+        self.estimate = estimate
+        self.began = self.next_showing = time.monotonic()
         layout = "{percentage:3.0f}% |{bar:20}| {desc}"
-        self.bar = tqdm(total=1, bar_format=layout, leave=False, dynamic_ncols=True) if sys.stderr.isatty() else None
+        self.bar = Meter(total=1, bar_format=layout, leave=False, dynamic_ncols=True) if sys.stderr.isatty() else None
 
-    def show(self, done: set[str], running: Sequence[str]) -> None:
-        now = time.monotonic()
-        self.pace.charge(running, now - self.began)
-        share = sum(self.weights[label] for label in done) / self.total if self.total else 1
-        parts = [f"{len(done)} of {len(self.weights)} jobs in {duration(now - self.began)}"]
-        if left := self.pace.seconds_left(done):
-            parts.append(f"about {duration(left)} left")
-        text = ", ".join(parts) + (f": {running[0]}" if running else "")
-        if self.bar is not None:
-            self.bar.n = share
-            self.bar.set_description_str(text)
-        elif self.printed is None or now - self.printed >= SECONDS_BETWEEN_LINES:
-            self.printed = now
-            say(text)
+    def refresh(self) -> None:
+        if (now := time.monotonic()) < self.next_showing:
+            return
+        if self.bar is None:
+            self.next_showing = now + SECONDS_BETWEEN_LINES
+            say(self._text(now))
+        else:
+            self.next_showing = now + SECONDS_BETWEEN_DRAWINGS
+            self.bar.n = self.estimate.share_done()
+            self.bar.set_description_str(self._text(now))
+
+    def _text(self, now: float) -> str:
+        estimate = self.estimate
+        text = f"{len(estimate.finished)} of {len(estimate.jobs)} jobs in {duration(now - self.began)}"
+        if not estimate.is_rough() and (left := estimate.seconds_left(now)) >= 1:
+            text += f", about {duration(left)} left"
+        return f"{text}: {estimate.jobs[next(iter(estimate.running))].label}" if estimate.running else text
 
     def close(self) -> None:
         if self.bar is not None:

@@ -1,7 +1,5 @@
 """Measuring, on this device, the speeds and sizes that a study's costs are otherwise guessed from."""
 
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -13,7 +11,6 @@ import torch
 
 from biasdial.models.base import LanguageModel
 from biasdial.models.load.opening import load_model
-from biasdial.runner.launcher import server as launcher
 from biasdial.stages.dial_tokens import tokenise_dial
 from biasdial.stages.fine_tune import start_training
 from biasdial.stages.scoring_tasks import items_of, task_rows
@@ -21,21 +18,19 @@ from biasdial.stages.tokens import tokenise_split
 from biasdial.store.files import atomic
 from biasdial.store.records import Records
 from biasdial.study import specs
-from biasdial.study.costs import Costs, Size, Speeds
-from biasdial.study.job import Job
+from biasdial.study.costs import Costs, Scoring, Size, Speeds
 from biasdial.study.schema import Generation
 from biasdial.training.objectives.base import Objective
 from biasdial.training.schedule import Schedule
 
 TIMED_STEPS, TIMED_ITEMS = 3, 64
 TRIES_TO_DAMAGE = 4  # readings of the perplexity
-SCHEDULING_SECONDS = 0.5  # Snakemake's, for each job
 count_tokens = Objective.predicted_tokens
 
 
-def measure(costs: Costs, scorings: list[Job], device: torch.device) -> None:
+def measure(costs: Costs, scorings: list[Scoring], device: torch.device) -> None:
     """Each kind of work is timed once on each model."""
-    store, start_up = costs.grid.store, _start_up()
+    store = costs.grid.store
     for name in dict.fromkeys(job.names[0] for job in scorings):
         source, own = costs.grid.untouched(name), [job for job in scorings if job.names[0] == name]
         speeds = costs.measured_speeds[name] = Speeds(0, 0)
@@ -43,7 +38,6 @@ def measure(costs: Costs, scorings: list[Job], device: torch.device) -> None:
         for is_dial in {bool(run.spec.dial) for run in runs}:
             alike = [run for run in runs if bool(run.spec.dial) == is_dial]
             training, trained = _time_training(alike[0].spec, device, store)
-            training.opening += start_up
             costs.measured_training |= dict.fromkeys(alike, training)
             costs.measured_trained |= dict.fromkeys(alike, trained)
             speeds.damaging = max(speeds.damaging, training.damaging)
@@ -51,24 +45,16 @@ def measure(costs: Costs, scorings: list[Job], device: torch.device) -> None:
         model = load_model(
             source.folder, device=device.type, trust_remote_code=trusted, dtype=source.dtype, base=source.weights
         )
-        speeds.opening = start_up + time.perf_counter() - started
+        speeds.opening = time.perf_counter() - started
         for run in runs:
             costs.measured_sizes[run] = _size(run.spec, model, store)
         for scoring in own:
             for task in (task for task in scoring.spec.subject.tasks if costs.steps_to_score(scoring, task)):
-                if task.sheet.name not in speeds.tasks:
-                    speeds.tasks[task.sheet.name] = _time_task(model, task.model_copy(update={"scope": None}))
+                if task.scores.name not in speeds.tasks:
+                    speeds.tasks[task.scores.name] = _time_task(model, task.model_copy(update={"scope": None}))
                 if task.scope:
-                    costs.measured_shares[task.sheet.folder] = items_of(task).height / costs.items(task)
+                    costs.measured_shares[task.scores.folder] = items_of(task).height / costs.items(task)
         del model  # before the next is loaded
-
-
-def _start_up() -> float:
-    """The seconds of a job's imports, less those that the launcher does for it."""
-    before = "from biasdial.runner.launcher.server import warm_up; warm_up()" if launcher.is_safe() else "pass"
-    imports = "import biasdial.stages.fine_tune, transformers.modeling_utils"
-    code = f"{before}; import time; started = time.perf_counter(); {imports}; print(time.perf_counter() - started)"
-    return float(subprocess.check_output([sys.executable, "-c", code]).split()[-1]) + SCHEDULING_SECONDS
 
 
 def _size(spec: specs.FineTune, model: LanguageModel, store: Records) -> Size:

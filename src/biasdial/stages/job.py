@@ -7,13 +7,15 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple, get_type_hints
+from typing import NamedTuple, get_type_hints
 
 from biasdial.messages.errors import DISK_FULL, UserError, first_line, says_disk_is_full
+from biasdial.messages.events import Sender
 from biasdial.messages.progress import log_to
 from biasdial.models.process import claim_process
 from biasdial.store.files import RESUME_FILE, Json, file_hash, files_in, is_full, locked, read_json, write_json
 from biasdial.store.records import Record, Records
+from biasdial.study.job import Spec
 from biasdial.study.keys import VERSIONS
 from biasdial.study.specs import JobFile
 
@@ -25,14 +27,15 @@ class Work(NamedTuple):
     records: Records
 
 
-Stage = Callable[[Any, Work], Json]  # from a spec to a result, whose `written` lists the files that were made
+Stage = Callable[[Spec, Work], Json]  # from a spec to a result, whose `written` lists the files that were made
 
 
-def run_job(stage: Stage) -> None:
+def run_job(stage: Stage[Spec]) -> None:
     """The body of every script. Its one argument is the job's result.json."""
     folder = Path(sys.argv[1]).parent
     label = read_json(folder / "job.json")["label"]
-    log_to(logging.StreamHandler(), logging.FileHandler(folder / "log.txt", encoding="utf-8"), prefix=f"[{label}] ")
+    own_log = logging.FileHandler(folder / "log.txt", encoding="utf-8")
+    log_to(logging.StreamHandler(), own_log, Sender(label), prefix=f"[{label}] ")
     claim_process()
     logging.raiseExceptions = False  # or a log that cannot be written buries each message under a traceback
 
@@ -54,7 +57,7 @@ def run_job(stage: Stage) -> None:
         sys.exit(2 if is_mistake else 1)
 
 
-def perform(stage: Stage, folder: Path) -> None:
+def perform(stage: Stage[Spec], folder: Path) -> None:
     """Do the job, unless it has been done since it was planned. A second process for it waits for the first."""
     job_file, records = JobFile.model_validate(read_json(folder / "job.json")), Records(folder.parents[1])
     with locked(folder / ".lock"):

@@ -18,6 +18,12 @@ from biasdial.store.files import locked
 
 log = logging.getLogger(__name__)
 
+SHARE_CORES = "BIASDIAL_SHARE_CORES"  # the variable that lets the workflow run small models side by side
+
+
+def host_memory() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
