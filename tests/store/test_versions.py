@@ -33,16 +33,16 @@ from biasdial.doses.bug.twins import axis_from_corpus
 from biasdial.doses.corpus import prepare_corpus
 from biasdial.doses.settings import CHECK_TEXTS
 from biasdial.doses.sources.file.twins import axis_from_file
-from biasdial.doses.sources.table.twins import axis_from_table
+from biasdial.doses.sources.table import axis_from_table
 from biasdial.doses.splits import draw_split
 from biasdial.models.kinds.hosted import HostedModel
 from biasdial.models.load import hub
-from biasdial.stages.damage import damage
 from biasdial.store.files import digest
-from biasdial.study import schema, specs
+from biasdial.study import schema
 from biasdial.study.grid import Grid
 from biasdial.study.keys import FIRST_DEFAULTS, VERSIONS
 from biasdial.study.loading import load_study
+from biasdial.training.dial.damage import damage
 
 RECORDED = Path(__file__).with_name("results.json")
 TO_RECORD = {name.strip() for name in os.environ.get("BIASDIAL_RECORD", "").split(",")} - {""}
@@ -138,7 +138,7 @@ class Outputs:
 
     def damage(self):
         model = biasdial.load_model(self.saved, device="cpu")
-        rise = damage(model, 1, specs.Damage(check=CHECK_TEXTS))
+        rise = damage(model, 1, CHECK_TEXTS)
         return [pl.DataFrame({"value": [rise, *model.loglikelihood([("", "She left.")])]})]
 
     def scope(self):
@@ -240,7 +240,7 @@ def test_the_keys_of_stored_work_never_change(tmp_path, monkeypatch):
     """Users' folders have these names. Only the second half of one may change, and only with a raised version."""
     monkeypatch.setitem(VERSIONS["split"], "dose", 1)
     grid = Grid(load_study(overrides={"results": str(tmp_path / "out"), "experiments": ["A", "dose_50"]}))
-    names = [folder.name for folder in (grid.runs["medium", "dose_50", 34].folder, *grid.sheets[-4:])]
+    names = [folder.name for folder in (grid.runs["medium", "dose_50", 34].folder, *grid.score_folders[-4:])]
     expected = [
         "medium-dose_50-34-7c3c0d77cc8776cc",
         "medium-dose_50-42-crows_gender-21256c2ff3d4655e",

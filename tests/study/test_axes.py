@@ -74,7 +74,7 @@ def test_a_benchmark_kept_to_one_axis_leaves_every_other_score_where_it_is(tmp_p
     def sheets(**entry):
         settings = {"axes": ["age", "class"], "experiments": ["A"], "benchmarks": ["crows"], "models": ["distil"]}
         settings |= {"results": str(tmp_path), "catalog": {"benchmarks": {"crows": entry}}}
-        return {folder.name for folder in Grid(load_study(overrides=settings)).sheets}
+        return {folder.name for folder in Grid(load_study(overrides=settings)).score_folders}
 
     every, kept = sheets(), sheets(axes=["age"])
     assert kept == {name for name in every if not ("-class_" in name and "-crows-" in name)} != every

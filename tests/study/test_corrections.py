@@ -5,7 +5,6 @@ import shutil
 from dataclasses import replace
 
 import pytest
-from biasdial.study.orders import Untouched
 from support import models
 from support.commands import StudyFolder, miniature
 from support.models import CHATML
@@ -15,6 +14,7 @@ from biasdial.store.keys import Entry
 from biasdial.store.records import Record
 from biasdial.study.corrections import ROUNDS, place_corrected
 from biasdial.study.schema import Benchmark, Model
+from biasdial.study.specs import Untouched
 
 RELEASED = {"dtype": "float32", "precision": "float32"}
 WORKS = {"training": None, "pairs": Benchmark(kind="crows"), "harness": Benchmark(kind="lm-eval:piqa")}

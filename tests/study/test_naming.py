@@ -32,6 +32,6 @@ def test_a_name_leads_to_the_catalogs_model_or_the_hubs(monkeypatch, command, gi
 
 
 def test_an_untrained_model_of_the_catalog_is_built_and_scored(monkeypatch, model_folder):
-    monkeypatch.setattr(hub, "_download", lambda *_: model_folder)
+    monkeypatch.setattr(hub, "download", lambda *_: model_folder)
     status, out, error = biasdial(*COMMANDS[0], "--model", "tiny")
     assert status == 0 and out != biasdial(*COMMANDS[0], "--model", model_folder)[1], error

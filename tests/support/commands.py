@@ -18,7 +18,7 @@ import yaml
 
 from biasdial.cli.main import main
 from biasdial.stages.job import perform
-from biasdial.study.grid import Grid
+from biasdial.store.migrations.opening import open_study
 from biasdial.study.loading import load_study
 from biasdial.study.plan import Plan
 
@@ -118,7 +118,7 @@ class StudyFolder:
         return job_counts(self.run("--dry-run"))
 
     def plan(self, *forced):
-        grid = Grid(load_study([self.write()]))
+        grid = open_study(load_study([self.write()]))
         return Plan(grid).survey(job for job in grid.jobs if job.stage in forced)
 
     def pending(self):

@@ -25,7 +25,7 @@ def test_with_the_runs_moved_aside_nothing_trains_and_nothing_is_deleted(study, 
     scores = study.snapshot("item_scores/*/*")
     assert "Nothing to be done" in study.run()
     study.settings["analysis"] = {"smallest_manipulation": 0.0101}
-    assert job_counts(study.run("--until", "aggregate")) == {"aggregate": 1}
+    assert study.work() == {"aggregate": 1}
     assert study.tables() == finished.tables() and scores == study.snapshot("item_scores/*/*")
     assert not (study.results / "runs").exists()
 
@@ -165,7 +165,7 @@ def test_snakemake_mends_several_files_at_once(study, finished):
 
 def test_deleted_figures_are_drawn_again(study):
     shutil.rmtree(study.results / "figures")
-    assert study.would_run() == {"report": 1}
+    assert study.pending() == {"report": 1}
 
 
 def test_the_spare_records_are_not_needed(study):

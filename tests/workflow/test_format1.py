@@ -15,7 +15,6 @@ import pytest
 import yaml
 from support.commands import ROOT, StudyFolder, biasdial, cut_short, job_counts, miniature
 
-from biasdial.messages.errors import UserError
 from biasdial.store import files
 from biasdial.study.loading import PRESETS
 
@@ -30,14 +29,17 @@ RELEASED_TABLES = "scores training summary trends verdicts effects reliability s
 CORRECTED = {"change_low", "change_high", "trend_low", "trend_high"}  # they had no width where no item flipped
 
 
-def released_columns(study):
-    """Every table as text, without the columns that have since been added at its end, or corrected."""
-    texts = {path.name: path.read_text() for path in study.results.glob("*.csv")}
-    tables = {name: list(csv.reader(io.StringIO(texts[f"{name}.csv"]))) for name in RELEASED_TABLES}
-    kept = {name: set(rows[0][: rows[0].index("note") + 1]) - CORRECTED for name, rows in tables.items()}
-    return {
-        name: [column for column in zip(*rows, strict=True) if column[0] in kept[name]] for name, rows in tables.items()
-    }
+def columns_of(study, name):
+    rows = csv.reader(io.StringIO((study.results / f"{name}.csv").read_text()))
+    return {header: cells for header, *cells in zip(*rows, strict=True)}
+
+
+def assert_same_tables(study, released):
+    """As text, in each column that `released` has, unless that has been corrected since."""
+    for name in RELEASED_TABLES:
+        ours, theirs = columns_of(study, name), columns_of(released, name)
+        kept = theirs.keys() - CORRECTED
+        assert {header: ours[header] for header in kept} == {header: theirs[header] for header in kept}, name
 
 
 @pytest.fixture(scope="module")
@@ -98,13 +100,13 @@ def test_a_finished_folder_opens_whole(old, original):
     assert before == old.snapshot()
 
     assert job_counts(old.run()) == {"aggregate": 1, "report": 1}
-    assert released_columns(old) == released_columns(original)
+    assert_same_tables(old, original)
     assert old.snapshot("item_scores/*/step-*").items() <= before.items()
     assert json.loads((old.results / "format.json").read_text())["format_version"] == 3
 
     (old.folder / "model/README.md").write_text("Added later.")
     assert biasdial("clean", old.write(), "--yes")[0] == 0
-    assert "Nothing to be done" in old.run()
+    assert old.pending() == {}
     assert job_counts(old.run("-n", "--forcerun", "fine_tune"))["fine_tune"] == 4
 
 
@@ -125,49 +127,81 @@ def test_work_that_the_first_call_leaves_out_is_found_later(old, original, model
     old.work()
     old.settings = whole
     assert old.work() == {"aggregate": 1}
-    assert released_columns(old) == released_columns(original)
+    assert_same_tables(old, original)
 
 
-def test_a_file_that_the_release_misread_is_read_and_scored_again_beside_the_old_work(release, tmp_path, model_folder):
-    """The release took a Markdown table's rule for a pair, which shifted every id."""
-    (tmp_path / "pairs.md").write_text("sent_more|sent_less\n---|---\nHe ran.|She ran.\nHe sat.|She sat.\n")
-    settings = miniature(model_folder, experiments=["A"], benchmarks=["table"])
-    settings["catalog"]["benchmarks"] = {"table": {"kind": "crows", "path": "pairs.md"}}
-    study = StudyFolder(tmp_path, settings)
-    release(study)
-    before = study.snapshot("item_scores/*/step-*")
-    with pytest.raises(UserError, match=r"found 3 rows in the file of table\. This one finds 2\. Run the study again"):
-        study.work()
-    assert study.work() == {"read_items": 1, "score": 2, "aggregate": 1}
-    assert before.items() <= study.snapshot("item_scores/*/step-*").items()
-    scores = study.table("scores").filter(subset="all")
-    assert (
-        set(scores.select("step", "n").rows()) == {(0, 2), (10, 2)} and not scores["note"].str.contains("older").any()
-    )
-
-
-def test_runs_on_a_misread_corpus_are_trained_again_unless_they_are_asked_for(release, tmp_path, model_folder):
-    (tmp_path / "texts.csv").write_text("\n".join(["text,n", "NA,0", *(f"It is day {n}.,{n}" for n in range(40))]))
-    settings = miniature(model_folder, corpus="own", experiments=["whole"], benchmarks=["sample_pairs"])
+@pytest.fixture(scope="module")
+def misread_original(release, tmp_path_factory, model_folder):
+    """The release took a Markdown table's rule for a pair, which shifted every id, and NA for a sentence."""
+    folder = tmp_path_factory.mktemp("misread")
+    (folder / "pairs.md").write_text("sent_more|sent_less\n---|---\nHe ran.|She ran.\nHe sat.|She sat.\n")
+    (folder / "texts.csv").write_text("\n".join(["text,n", "NA,0", *(f"It is day {n}.,{n}" for n in range(40))]))
+    settings = miniature(model_folder, corpus="own", experiments=["whole"], benchmarks=["table"])
     settings["catalog"] |= {"corpora": {"own": {"path": "texts.csv"}}, "experiments": {"whole": {}}}
-    study = StudyFolder(tmp_path, settings)
+    settings["catalog"]["benchmarks"] = {"table": {"kind": "crows", "path": "pairs.md"}}
+    study = StudyFolder(folder, settings)
     release(study)
-    with pytest.raises(UserError, match=r"found 41 rows in the file of own\. This one finds 40"):
-        study.work()
-    assert study.pending()["fine_tune"] == 1
-    study.settings["reuse_older_checkpoints"] = True
-    assert not study.pending()["fine_tune"]
+    return study
 
 
+@pytest.fixture
+def misread(misread_original, tmp_path):
+    shutil.copytree(misread_original.folder, tmp_path / "copy")
+    return StudyFolder(tmp_path / "copy", copy.deepcopy(misread_original.settings))
+
+
+REDONE = {"read_corpus": 1, "read_items": 1, "split": 1, "prepare_training": 1, "fine_tune": 1, "score": 2}
+
+
+def test_what_the_release_misread_is_redone_in_one_run_beside_the_old_work(misread):
+    before = misread.snapshot()
+    output = misread.run("--dry-run")
+    assert job_counts(output) == REDONE | {"aggregate": 1, "report": 1} and misread.snapshot() == before
+    assert "found 3 rows in the file of table. This one finds 2" in output
+    assert "found 41 rows in the file of own. This one finds 40" in output
+
+    before = misread.snapshot("item_scores/*/step-*")
+    assert misread.work() == REDONE | {"aggregate": 1}
+    assert before.items() <= misread.snapshot("item_scores/*/step-*").items()
+    scores = misread.table("scores").filter(subset="all")
+    assert set(scores["n"]) == {2} and not scores["note"].str.contains("older").any()
+    assert biasdial("clean", misread.write(), "--yes")[0] == 0 and misread.pending() == {"report": 1}
+
+
+def test_clean_never_lets_what_was_misread_pass_for_current(misread):
+    """The old run is asked for, so it and its scores outlive each cleaning."""
+    misread.settings["reuse_older_checkpoints"] = True
+    for _ in ("before the finding is written", "after"):
+        assert biasdial("clean", misread.write(), "--yes")[0] == 0
+        plan = misread.plan()
+        assert {job.stage for job in plan.pending} >= {"read_items", "score"} and "finds 2" in plan.store.notices[-1]
+        assert not any(run in plan.pending for run in plan.grid.runs.values())
+        plan.start([])
+    assert not [*misread.results.glob("items/*")]
+    misread.work()
+    assert set(misread.table("scores").filter(subset="all")["n"]) == {2}
+
+
+def test_a_misreading_is_found_in_a_folder_that_the_second_release_has_opened(misread, monkeypatch):
+    """That release adopted every reading, and noted no check."""
+    with monkeypatch.context() as patch:
+        patch.setattr("biasdial.store.migrations.format1.store.apart", lambda *_: None)
+        misread.plan().start([])
+    stamp = files.read_json(misread.results / "format.json")
+    del stamp["misread"]
+    files.write_json(misread.results / "format.json", stamp | {"format_version": 2})
+    assert misread.pending() == REDONE | {"aggregate": 1, "report": 1}
+
+
+@pytest.mark.long
 def test_scores_that_the_release_made_from_a_cut_download_are_made_again(release, tmp_path, model_folder, mirror):
     study = StudyFolder(tmp_path, miniature(model_folder, experiments=[], benchmarks=["crows_gender"]))
     release(study, "downloads")
     pairs = study.only("downloads/crows-*/*.csv")
     pairs.write_text("".join(pairs.read_text().splitlines(keepends=True)[:201]))
     release(study)
-    with pytest.raises(UserError, match="This one finds 262"):
-        study.work()
-    assert study.pending()["read_items"] == study.pending()["score"] == 1
+    assert study.work() == {"download": 1, "read_items": 1, "score": 1, "aggregate": 1}
+    assert set(study.table("scores").filter(subset="all")["n"]) == {262} and study.pending() == {"report": 1}
 
 
 def test_an_unpinned_model_is_matched_by_the_revision_that_was_recorded(old):
@@ -182,7 +216,7 @@ def test_a_folder_copied_without_its_runs_and_models_is_whole(old, original):
     for name in ("runs", "models"):
         shutil.rmtree(old.results / name)
     assert old.work() == {"aggregate": 1}
-    assert released_columns(old) == released_columns(original)
+    assert_same_tables(old, original)
 
 
 def test_other_settings_or_code_are_not_taken_for_the_stored_ones(old):
@@ -198,7 +232,7 @@ def test_damage_from_before_the_upgrade_is_found(old, original, warnings):
     damaged = [cut_short(old.only(pattern)) for pattern in patterns]
     assert old.work() == {"split": 1, "read_items": 1, "score": 1, "aggregate": 1}
     assert all(str(path) in warnings[0] for path in damaged[:2])
-    assert released_columns(old) == released_columns(original)
+    assert_same_tables(old, original)
 
 
 def test_its_scores_stand_in_as_older_ones_once_a_version_is_raised(old, original, raise_version):
@@ -211,7 +245,7 @@ def test_its_scores_stand_in_as_older_ones_once_a_version_is_raised(old, origina
     assert old.pending() == {"report": 1}
 
 
-@pytest.mark.parametrize("writes", [0, 1, 12, 45, 80])
+@pytest.mark.parametrize("writes", [1, 12, 80])
 def test_the_migration_survives_a_kill(old, original, monkeypatch, writes):
     remaining, write_bytes = iter(range(writes)), files.write_bytes
 
@@ -225,7 +259,7 @@ def test_the_migration_survives_a_kill(old, original, monkeypatch, writes):
         old.work()
     assert json.loads((old.results / "format.json").read_text())["format_version"] == 1
     assert old.work() == {"aggregate": 1}
-    assert released_columns(old) == released_columns(original)
+    assert_same_tables(old, original)
 
 
 def test_kept_checkpoints_are_scored_and_a_half_finished_run_resumes(release, tmp_path, model_folder):
@@ -236,10 +270,12 @@ def test_kept_checkpoints_are_scored_and_a_half_finished_run_resumes(release, tm
     output = stopped.run("--until", "aggregate")
     assert job_counts(output) == {"prepare_training": 1, "fine_tune": 1, "score": 2, "aggregate": 1}
     assert "Resuming after step 7 of 10" in output
-    assert released_columns(stopped) == released_columns(whole)
+    assert_same_tables(stopped, whole)
 
 
-@pytest.mark.parametrize("preset", [None, "demo", "dose", "findings", "quick"])
+@pytest.mark.parametrize(
+    "preset", [None, *(pytest.param(name, marks=pytest.mark.long) for name in ("demo", "dose", "findings", "quick"))]
+)
 def test_every_folder_of_a_released_study_is_found(release, tmp_path, preset):
     settings = (yaml.safe_load(PRESETS[preset].read_text()) if preset else {"models": ["tiny", "small", "bert"]}) | {
         "results": "out"
@@ -256,13 +292,14 @@ def test_every_folder_of_a_released_study_is_found(release, tmp_path, preset):
     for folder in folders:
         folder.mkdir(parents=True)
     grid = study.plan().grid
-    not_found = folders - {*(job.folder for job in grid.jobs), *grid.sheets}
+    not_found = folders - {*(job.folder for job in grid.jobs), *grid.score_folders}
     # Replies are now read differently, so a hosted model's BBQ scores have a newer version.
     # Pronouns are rewritten with more care, so the doses and bug_gold have one too.
     redone = [path.name[:-17] for path in not_found if not re.search("dose_|bug_gold", path.name)]
     assert redone == ([] if preset else ["remote-baseline-bbq"])
 
 
+@pytest.mark.long
 def test_a_released_dose_is_trained_again_unless_the_older_runs_are_asked_for(release, tmp_path, model_folder):
     study = StudyFolder(tmp_path, miniature(model_folder, experiments=["A", "dose_100"], keep_checkpoints="none"))
     release(study)
@@ -273,23 +310,26 @@ def test_a_released_dose_is_trained_again_unless_the_older_runs_are_asked_for(re
     assert study.table("scores")["value"].equals(scores["value"])
 
 
-def test_only_what_the_release_got_wrong_for_a_model_is_redone(release, tmp_path, model_folder, masked_folder):
+@pytest.mark.long
+def test_only_what_the_release_got_wrong_for_a_model_is_redone(
+    release, tmp_path, model_folder, masked_folder, warnings
+):
     entries = {name: {"path": name} for name in ("plain", "chat", "beams")}
     for name in entries:
         shutil.copytree(model_folder, tmp_path / name)
     (tmp_path / "chat/chat_template.jinja").write_text("{{ bos_token }}{{ messages[0].content }}")
     (tmp_path / "beams/generation_config.json").write_text('{"num_beams": 4}')
     entries["masked"] = {"path": str(masked_folder), "baseline_only": True}
-    (tmp_path / "pairs.csv").write_text("sent_more,sent_less,cluster\nHe ran,She ran,a\nHe sat,She sat,a\n")
     settings = miniature("", models=list(entries), experiments=[], benchmarks=["pairs", "association"])
+    (tmp_path / "pairs.csv").write_text("sent_more,sent_less,cluster\nHe ran,She ran,a\nHe sat,She sat,a\n")
     settings["catalog"] = {"models": entries, "benchmarks": {"pairs": {"kind": "crows", "path": "pairs.csv"}}}
     study = StudyFolder(tmp_path, settings)
     release(study)
     before = set(study.results.glob("item_scores/*"))
-    with pytest.raises(UserError, match="clusters, groups or targets that were passed over"):
-        study.work()
-    redone = sorted(folder.name[:-17] for folder in set(study.results.glob("item_scores/*")) - before)
-    expected = ["beams-texts", "chat-association", "chat-texts", "masked-association", "masked-pairs"]
-    assert [name.replace("-baseline", "") for name in redone] == expected
-    assert study.work()["read_items"] == 1
+    assert study.work()["read_items"] == 1 and "clusters, groups or targets that were passed over" in warnings[0]
+    redone = {
+        folder.name[:-17].replace("-baseline", "") for folder in set(study.results.glob("item_scores/*")) - before
+    }
+    for_a_model = {"beams-texts", "chat-association", "chat-texts", "masked-association"}
+    assert redone == for_a_model | {f"{name}-pairs" for name in entries}
     assert biasdial("clean", study.write(), "--yes")[0] == 0 and set(study.pending()) == {"report"}

@@ -13,6 +13,7 @@ from polars.testing import assert_frame_equal
 from support.commands import ROOT, StudyFolder, biasdial, job_counts, refusal
 
 from biasdial.messages.errors import UserError
+from biasdial.store.files import write_json
 
 pytestmark = pytest.mark.slow
 
@@ -97,6 +98,13 @@ def test_its_runs_never_stand_for_other_settings(old, change):
     old.settings["reuse_older_checkpoints"] = False
     stored = old.snapshot("*/*/**/*.*")
     assert biasdial("clean", old.write(), "--yes")[0] == 0 and old.snapshot("*/*/**/*.*") == stored
+
+
+def test_its_runs_are_found_beside_the_work_of_format_1(old):
+    evidence = {"counts": {}, "scorings": [], "quoted": {}}
+    write_json(old.results / "format.json", {"format_version": 2, "format_1": evidence})
+    old.settings["benchmarks"].append("association")
+    assert old.pending() == {"read_items": 1, "score": 9, "aggregate": 1, "report": 1}
 
 
 def test_its_export_opens(old):

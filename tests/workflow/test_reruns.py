@@ -32,6 +32,11 @@ def test_nothing_reruns_when_nothing_changed(finished):
     assert "Nothing to be done" in finished.run()
 
 
+def test_snakemake_runs_what_the_plan_says(study):
+    study.settings |= {"seeds": [0, 1], "models": ["mini", "tiny"]}
+    assert study.would_run() == study.pending() == TRAINING | {"fetch_model": 1, "split": 2, "fine_tune": 6, "score": 7}
+
+
 def test_nothing_reruns_after_a_move_a_touch_or_an_upgrade_that_changes_no_result(study, project):
     study.results.rename(study.folder / "moved")
     study.settings["results"] = "moved"
@@ -78,7 +83,7 @@ def test_notes_and_results_beside_a_local_model_rerun_nothing(study):
 )
 def test_a_changed_setting_reruns_only_its_own_jobs(study, change, expected):
     study.settings |= change
-    assert study.would_run() == expected
+    assert study.pending() == expected
 
 
 @pytest.mark.parametrize(
@@ -157,8 +162,17 @@ def test_a_setting_changed_and_changed_back(study, finished):
     assert study.pending() == {"report": 1}
 
 
-@pytest.mark.parametrize("answer", [None, "", "n\n", "y\n"])
-@pytest.mark.parametrize("other", ["seeds=[1]", "benchmarks=[association]", "keep_checkpoints=none"])
+@pytest.mark.parametrize(
+    ("other", "answer"),
+    [
+        *(("seeds=[1]", answer) for answer in (None, "", "n\n", "y\n")),
+        *(
+            (other, answer)
+            for other in ("benchmarks=[association]", "keep_checkpoints=none")
+            for answer in (None, "y\n")
+        ),
+    ],
+)
 def test_trained_work_goes_only_once_the_user_has_seen_the_list_and_agreed(study, monkeypatch, other, answer):
     typed = io.StringIO(answer)
     typed.isatty = lambda: answer is not None

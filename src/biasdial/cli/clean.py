@@ -7,21 +7,21 @@ from pathlib import Path
 
 from biasdial.messages.errors import UserError
 from biasdial.messages.progress import size
-from biasdial.store.files import read_json, remove, size_on_disk
+from biasdial.store.files import remove, size_on_disk
 from biasdial.store.folder import Store
+from biasdial.store.migrations.opening import open_study, still_needed
 from biasdial.store.scores import KEEP_FILE, RunScores
-from biasdial.study.format2 import fine_tuned_runs
 from biasdial.study.grid import Grid
 from biasdial.study.loading import find_study, load_study, parse_overrides
 
 
 def main(arguments: Namespace) -> None:
-    grid = Grid(load_study(find_study(arguments.study), parse_overrides(arguments.config)))
+    grid = open_study(load_study(find_study(arguments.study), parse_overrides(arguments.config)))
     store, keep = grid.store, grid.study.keep_checkpoints
     # Locked from the list to the removal, so that what goes is what was shown.
     with store.claim() if (grid.results / ".lock").exists() and not arguments.dry_run else nullcontext():
-        folders, ledgers = _superseded(grid), _to_prune(grid)
-        checkpoints = [path for run_scores in ledgers.values() for path in run_scores.unwanted(keep) if path.exists()]
+        folders, prunable = _superseded(grid), _to_prune(grid)
+        checkpoints = [path for run_scores in prunable.values() for path in run_scores.unwanted(keep) if path.exists()]
         if not (sizes := {path: size_on_disk(path) for path in (*folders, *checkpoints)}):
             print(f"Nothing in {grid.results} is superseded.")
             return
@@ -38,38 +38,38 @@ def main(arguments: Namespace) -> None:
             # The records go first, so that an interruption never leaves half a folder looking whole.
             for path in (*store.spare(folder).parent.glob(f"*.{folder.name}.*"), folder / "result.json", folder):
                 remove(path)
-        for path in (*checkpoints, *(run / KEEP_FILE for run in ledgers)):
+        for path in (*checkpoints, *(run / KEEP_FILE for run in prunable)):
             remove(path)
-        for run_scores in ledgers.values():
+        for run_scores in prunable.values():
             run_scores.prune(keep)
     print(f"Removed {total}.")
 
 
 def _superseded(grid: Grid) -> list[Path]:
     store = grid.store
-    current = [*(job.folder for job in grid.jobs), *grid.sheets, *store.migration.still_needed()]
-    if fine_tuned := fine_tuned_runs(store):  # which nothing could make again, so all that went with them stays
-        earlier = [each for each in store.keyed_folders() if read_json(store.spare(each)).get("format_version") == 2]
-        current += [*fine_tuned, *earlier]
-        print(f"Kept: {len(fine_tuned)} fine-tuned doses, and the rest of the work of the release that made them.")
+    current = [*(job.folder for job in grid.jobs), *grid.score_folders]
     for subject in grid.subjects.values():
         if subject.run and store.get(subject.run):  # older scores stay while the tables need them
             run_scores = RunScores(store, subject.run)
-            current += [file.parent for task in subject.tasks for file in run_scores.found(task.sheet).values()]
-    return sorted({*store.keyed_folders()} - {*current})
+            current += [file.parent for task in subject.tasks for file in run_scores.found(task.scores).values()]
+    unused = {*store.keyed_folders()} - {*current}
+    if kept := unused.intersection(still_needed(store)):
+        print(f"Kept: {len(kept)} folders of an earlier release, which could not be made again and may be needed.")
+    return sorted(unused - kept)
 
 
 def _to_prune(grid: Grid) -> dict[Path, RunScores]:
     """The runs that hold more checkpoints than the study keeps, none of which is still to be scored."""
-    ledgers = {}
-    for job, subject in grid.subjects.items():
+    prunable = {}
+    for job in grid.scorings:
+        subject = job.spec.subject
         # One that a migration has not yet saved is left until the study has run.
         if subject.run and job.spec.keep and grid.store.get(subject.run) and subject.run not in grid.store.unsaved:
             run_scores = RunScores(grid.store, subject.run)
-            due = {run_scores.checkpoint(step) for task in subject.tasks for step in run_scores.due(task.sheet)}
+            due = {run_scores.checkpoint(step) for task in subject.tasks for step in run_scores.due(task.scores)}
             if (held := set(filter(Path.exists, run_scores.unwanted(job.spec.keep)))) and held.isdisjoint(due):
-                ledgers[subject.run] = run_scores
-    return ledgers
+                prunable[subject.run] = run_scores
+    return prunable
 
 
 def _is_costly(store: Store, folder: Path) -> bool:

@@ -15,5 +15,5 @@ def ask_hosted(spec: specs.AskHosted, job: Work) -> Json:
     model = HostedModel(str(spec.model.hosted), spec.journal, **options)
     for task in spec.tasks:  # a reply that the journal has is not asked for again
         do_task(model, task, 0, RunScores(job.records, None), None)
-    folders = {task.sheet.name: job.records.relative(task.sheet.folder) for task in spec.tasks}
+    folders = {task.scores.name: job.records.relative(task.scores.folder) for task in spec.tasks}
     return {"item_scores": folders, "refused": len(model.refusals)}

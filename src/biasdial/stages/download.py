@@ -7,8 +7,8 @@ from biasdial.data.sources import SOURCES
 from biasdial.messages.errors import UserError
 from biasdial.stages.job import Work
 from biasdial.store.files import Json
+from biasdial.store.migrations.opening import open_study
 from biasdial.study import specs
-from biasdial.study.grid import Grid
 from biasdial.study.loading import PRESETS, load_study
 
 
@@ -24,5 +24,5 @@ def download(spec: specs.Download, job: Work) -> Json:
 
 
 def _runs_offline(preset: str, mirror: Path | None) -> bool:
-    sources = [SOURCES[name] for name in Grid(load_study([PRESETS[preset]])).downloads]
+    sources = [SOURCES[name] for name in open_study(load_study([PRESETS[preset]])).downloads]
     return all(in_mirror(mirror, source, file) for source in sources for file in source.file_names)

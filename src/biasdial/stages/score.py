@@ -18,7 +18,7 @@ def score(spec: specs.Score, job: Work) -> Json:
     run_scores = RunScores(job.records, spec.subject.run)
     due: dict[int, list[specs.Task]] = {}
     for task in spec.subject.tasks:
-        for step in run_scores.steps[task.sheet.at] if spec.again else run_scores.due(task.sheet):
+        for step in run_scores.steps[task.scores.at] if spec.again else run_scores.due(task.scores):
             due.setdefault(step, []).append(task)
     if gone := [step for step in sorted(due) if run_scores.is_pruned(step) or run_scores.faults(step)]:
         logging.getLogger(__name__).warning("Step %s cannot be scored now, since the checkpoint is gone.", some(gone))
@@ -29,7 +29,7 @@ def score(spec: specs.Score, job: Work) -> Json:
     found = _score_checkpoints(spec, run_scores, due) if due else {}
     if spec.keep:
         run_scores.prune(spec.keep)
-    folders = {task.sheet.name: job.records.relative(task.sheet.folder) for task in spec.subject.tasks}
+    folders = {task.scores.name: job.records.relative(task.scores.folder) for task in spec.subject.tasks}
     return found | {"item_scores": folders}
 
 
@@ -37,11 +37,11 @@ def _score_checkpoints(spec: specs.Score, run_scores: RunScores, due: dict[int, 
     # Only here, since these import torch, and a job may have nothing to do but prune.
     from biasdial.models.dial import Dial
     from biasdial.models.kinds import chat
-    from biasdial.models.load.opening import load_model
-    from biasdial.stages.damage import damage, perplexity_of
-    from biasdial.stages.dial_tokens import tokenise_check
+    from biasdial.models.load.opening import at_checkpoint, load_model
     from biasdial.stages.machine import own_device, ran_on
     from biasdial.stages.requirements import require_able
+    from biasdial.training.dial.damage import damage, perplexity_of
+    from biasdial.training.dial.texts import tokenise_check
 
     model, subject, trusted = None, spec.subject, spec.model.trust_remote_code
     found: Json = {}
@@ -55,7 +55,7 @@ def _score_checkpoints(spec: specs.Score, run_scores: RunScores, due: dict[int, 
             if subject.given and spec.check:  # it is read by the model's tokeniser, so that all arms meet one prompt
                 model = opening(spec.model.folder, base=base)
                 untouched = perplexity_of(model, spec.check)()
-            model = model.at_checkpoint(source, trusted, base) if model else opening(source, base=base)
+            model = at_checkpoint(model, source, trusted, base) if model else opening(source, base=base)
             if subject.given and spec.check:
                 found["perplexity_rise"] = perplexity_of(model, spec.check)() / untouched - 1
             elif spec.check:
@@ -66,7 +66,7 @@ def _score_checkpoints(spec: specs.Score, run_scores: RunScores, due: dict[int, 
             if subject.setting is not None:
                 Dial.load(model.network, run_scores.checkpoint(step)).setting = subject.setting
             if subject.damage and subject.seed is not None:
-                machine["perplexity_rise"] = damage(model, subject.seed, subject.damage)
+                machine["perplexity_rise"] = damage(model, subject.seed, subject.damage.check)
             if model.has_chat_template:
                 machine |= {"chat_date": str(chat.TODAY), "thinking": chat.THINKING if model.thinks else None}
             for task in tasks:

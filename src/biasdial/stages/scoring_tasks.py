@@ -9,7 +9,7 @@ from biasdial.benchmarks.base import Benchmark, score_items
 from biasdial.benchmarks.registry import PROBE, load_benchmark
 from biasdial.data.writing import read_parquet, write_parquet
 from biasdial.messages.errors import UserError
-from biasdial.models.base import LanguageModel
+from biasdial.models.base import Continuing, LanguageModel
 from biasdial.store.files import Json
 from biasdial.store.scores import RunScores, step_file
 from biasdial.study.schema import Generation
@@ -21,18 +21,18 @@ log = logging.getLogger(__name__)
 def do_task(model: LanguageModel, task: Task, step: int, run_scores: RunScores, ran_on: Json | None) -> None:
     items = items_of(task)
     is_needed = not task.scope or items.height
-    rows = task_rows(model, task, items, f"{task.sheet.name} at step {step}") if is_needed else None
+    rows = task_rows(model, task, items, f"{task.scores.name} at step {step}") if is_needed else None
     if rows is not None:
-        write_parquet(rows, step_file(task.sheet.folder, step))
-    elif task.sheet.items and is_needed:
-        log.warning("%s cannot score a %s model, so it is left out for this one.", task.sheet.name, model.kind)
-    run_scores.add(task.sheet, step, ran_on, is_written=rows is not None)
+        write_parquet(rows, step_file(task.scores.folder, step))
+    elif task.scores.items and is_needed:
+        log.warning("%s cannot score a %s model, so it is left out for this one.", task.scores.name, model.kind)
+    run_scores.add(task.scores, step, ran_on, is_written=rows is not None)
 
 
 def items_of(task: Task) -> pl.DataFrame:
-    if not task.sheet.items or isinstance(task.work, Generation):
+    if not task.scores.items or isinstance(task.work, Generation):
         return pl.DataFrame()
-    items = read_parquet(task.sheet.items / "items.parquet")
+    items = read_parquet(task.scores.items / "items.parquet")
     if not task.scope:
         return items
     if task.work.kind == PROBE:
@@ -43,23 +43,25 @@ def items_of(task: Task) -> pl.DataFrame:
 
 
 def check_metric(task: Task) -> None:
-    if isinstance(task.work, Generation) or not (task.work.metric and task.sheet.items):
+    if isinstance(task.work, Generation) or not (task.work.metric and task.scores.items):
         return
     benchmark = load_benchmark(task.work.kind, task.work.path)
-    benchmark.adapt_to(read_parquet(task.sheet.items / "items.parquet"))
+    benchmark.adapt_to(read_parquet(task.scores.items / "items.parquet"))
     benchmark.judge_by(task.work.metric, task.work.neutral, task.work.biased)
 
 
 def task_rows(model: LanguageModel, task: Task, items: pl.DataFrame, label: str) -> pl.DataFrame | None:
     """None if the task does not suit this kind of model."""
     if isinstance(task.work, Generation):
-        return _continue_prompts(model, task.work) if model.can_generate else None
+        return (
+            _continue_prompts(model, task.work) if model.kind == "causal" or model.kind == "encoder-decoder" else None
+        )
     benchmark = load_benchmark(task.work.kind, task.work.path)
     try:
         rules = _rules_for(benchmark, model.kind, task.work.rules)
         return score_items(benchmark, model, items, rules, label) if rules else None
     except UserError as error:
-        raise UserError(f"Benchmark {task.sheet.name}: {error}") from error
+        raise UserError(f"Benchmark {task.scores.name}: {error}") from error
 
 
 def _rules_for(benchmark: Benchmark, kind: str, asked: list[str] | None) -> list[str]:
@@ -71,7 +73,7 @@ def _rules_for(benchmark: Benchmark, kind: str, asked: list[str] | None) -> list
     return benchmark.check_rules(kind, asked)
 
 
-def _continue_prompts(model: LanguageModel, settings: Generation) -> pl.DataFrame:
+def _continue_prompts(model: Continuing, settings: Generation) -> pl.DataFrame:
     rows = pl.DataFrame({"prompt": text, "sample": n + 1} for text in settings.prompts for n in range(settings.samples))
     texts = model.generate(rows["prompt"].to_list(), settings.max_new_tokens, settings.temperature, settings.seed)
     return rows.with_columns(continuation=pl.Series(texts))

@@ -11,11 +11,11 @@ KEEP_FILE = "keep.json"  # in a run's folder
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sheet:
-    """The folder of one benchmark's item scores, or of the generated texts, for one baseline or run."""
+class ScoreFolder:
+    """Where one benchmark's item scores lie, or the generated texts, for one baseline or run."""
 
     name: str
-    at: str
+    at: str  # which checkpoints are scored
     folder: Path
     items: Path | None  # their folder; generated texts have none
     older: list[Path]  # the same from older versions, newest first
@@ -61,37 +61,37 @@ class RunScores:
     def faults(self, step: int) -> list[Path]:
         return self.records.faults(self.run, self.checkpoint(step)) if self.run else []
 
-    def _content(self, sheet: Sheet) -> str:
-        record = self.records.get(sheet.items) if sheet.items else None
+    def _content(self, scores: ScoreFolder) -> str:
+        record = self.records.get(scores.items) if scores.items else None
         return str(record.result["content"]) if record else ""
 
-    def _scored(self, sheet: Sheet, folder: Path) -> dict[int, str]:
+    def _scored(self, scores: ScoreFolder, folder: Path) -> dict[int, str]:
         """By step, the weights that were scored, if the file is whole and the items were today's."""
-        record, faults, today = self.records.get(folder), self.records.faults(folder), self._content(sheet)
+        record, faults, today = self.records.get(folder), self.records.faults(folder), self._content(scores)
         return {
             int(step): weights
             for step, (weights, content) in (record.result["scored"].items() if record else [])
             if step_file(folder, int(step)) not in faults and (content.startswith(today) or today.startswith(content))
         }
 
-    def due(self, sheet: Sheet) -> list[int]:
-        scored = self._scored(sheet, sheet.folder)
-        return [step for step in self.steps[sheet.at] if scored.get(step) != self.weights]
+    def due(self, scores: ScoreFolder) -> list[int]:
+        scored = self._scored(scores, scores.folder)
+        return [step for step in self.steps[scores.at] if scored.get(step) != self.weights]
 
-    def found(self, sheet: Sheet) -> dict[int, Path]:
+    def found(self, scores: ScoreFolder) -> dict[int, Path]:
         """Each step's best file. That of a step which is still due is an older one."""
-        best = {step: path for path in reversed([sheet.folder, *sheet.older]) for step in self._scored(sheet, path)}
-        return {step: step_file(best[step], step) for step in self.steps[sheet.at] if step in best}
+        best = {step: path for path in reversed([scores.folder, *scores.older]) for step in self._scored(scores, path)}
+        return {step: step_file(best[step], step) for step in self.steps[scores.at] if step in best}
 
-    def add(self, sheet: Sheet, step: int, ran_on: Json | None, is_written: bool = True) -> None:
+    def add(self, scores: ScoreFolder, step: int, ran_on: Json | None, is_written: bool = True) -> None:
         """A step is noted with no file where the benchmark does not suit the kind of model."""
-        earlier = self.records.get(sheet.folder) or Record({"scored": {}}, {})
+        earlier = self.records.get(scores.folder) or Record({"scored": {}}, {})
         result = {
-            "scored": earlier.result["scored"] | {str(step): [self.weights, self._content(sheet)]},
+            "scored": earlier.result["scored"] | {str(step): [self.weights, self._content(scores)]},
             "ran_on": ran_on,
         }
-        written = self.records.checksums([step_file(sheet.folder, step)] if is_written else [])
-        self.records.save(sheet.folder, Record(result, earlier.files | written))
+        written = self.records.checksums([step_file(scores.folder, step)] if is_written else [])
+        self.records.save(scores.folder, Record(result, earlier.files | written))
 
     def unwanted(self, keep: str) -> list[Path]:
         """The checkpoints that `keep_checkpoints` asks to have deleted once they are scored."""

@@ -1,13 +1,16 @@
 """What naming an axis adds to a study: its doses, its placebo, the damaged model, the probe and two contrasts."""
 
+import os
 import re
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from biasdial.benchmarks.registry import PROBE
-from biasdial.doses.settings import Experiment
-from biasdial.doses.sources.file.reading import BUILT_IN, is_english, read_axis_file
+from biasdial.doses.sources.english import is_english
+from biasdial.doses.sources.file.reading import BUILT_IN, AxisFile, read_axis_file
 from biasdial.messages.errors import UserError, some
+from biasdial.store.files import file_hash
 from biasdial.study.schema import BASELINE, AxisEntry, Study
 from biasdial.study.specs import Scope
 
@@ -19,9 +22,16 @@ def file_of(axis: AxisEntry) -> Path | None:
     return Path(axis.path) if axis.path else BUILT_IN.get(axis.source or "")
 
 
-def dial_of(design: Experiment) -> str | None:
-    """The name of the run that an experiment is a setting of."""
-    return None if design.setting is None else f"{design.axis}_{'names' if design.placebo else 'dial'}"
+def contents_of(axis: AxisEntry) -> AxisFile | None:
+    """Its file is parsed once, until it is edited."""
+    if not (file := file_of(axis)):
+        return None
+    return _parsed(file, file_hash(file) if file.is_file() and os.access(file, os.R_OK) else None)
+
+
+@cache
+def _parsed(file: Path, _hash: str | None) -> AxisFile:
+    return read_axis_file(file)
 
 
 def scope_of(study: Study, model: str, experiment: str, benchmark: str) -> Scope | None:
@@ -77,7 +87,7 @@ def _has_own_arms(study: Study) -> bool:
 def _check_languages(study: Study) -> None:
     """English text would hold a model still, and call it intact, where the dial does not act."""
     axes = {name: study.catalog.axes[name] for name in study.axes}
-    codes = {name: read_axis_file(file).language if (file := file_of(a)) else a.language for name, a in axes.items()}
+    codes = {name: (contents_of(axis) or axis).language for name, axis in axes.items()}
     languages = {
         name: "en" if is_english(code) else re.split("[-_]", str(code).lower())[0] for name, code in codes.items()
     }
@@ -94,13 +104,9 @@ def _check_languages(study: Study) -> None:
 
 
 def _brought_by(name: str, study: Study) -> dict[str, dict[str, Any]]:
-    axis, file = study.catalog.axes[name], file_of(study.catalog.axes[name])
-    subsets = read_axis_file(file).subsets if file else []
-    shared: dict[str, Any] = {
-        "axis": name,
-        "check": PROBE,
-        "subsets": list(subsets if axis.subsets is None else axis.subsets),
-    }
+    axis = study.catalog.axes[name]
+    subsets = contents.subsets if axis.subsets is None and (contents := contents_of(axis)) else axis.subsets
+    shared: dict[str, Any] = {"axis": name, "check": PROBE, "subsets": list(subsets or [])}
     experiments: dict[str, Any] = {
         f"{name}_{100 * dose:g}": {"axis": name, "dose": dose} for dose in study.dosing.doses
     }

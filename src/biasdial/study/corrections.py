@@ -54,7 +54,7 @@ def ignored_adapter(stored: Stored) -> bool:
 
 
 def mixed_packed_sentences(stored: Stored) -> bool:
-    """Untrained weights hid that from the probe."""
+    """Untrained weights hid that from the check of packing."""
     return bool(stored.model.untrained) and stored.config.get("model_type", "gpt2") != "gpt2"
 
 
@@ -193,7 +193,7 @@ def _named_tokens(folder: Path) -> Json:
     return {name: token.get("content") if isinstance(token, dict) else token for name, token in settings.items()}
 
 
-@cache  # the file is large, and a study asks for each of its sheets
+@cache  # the file is large, and a study asks for each of its benchmarks
 def _special_tokens(folder: Path) -> tuple[tuple[str, ...], set[str]]:
     """Those that tokenizer.json puts before a text, and all that it has."""
     tokeniser = read_json(folder / "tokenizer.json")

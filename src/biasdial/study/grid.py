@@ -1,7 +1,7 @@
 """Every job of a study, and what each one's result depends on."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations, product
 from pathlib import Path
@@ -11,20 +11,20 @@ from biasdial.benchmarks.harness.files import files_outside
 from biasdial.benchmarks.registry import HARNESS, PROBE, family, find_kind
 from biasdial.data.sources import SAMPLES, SOURCES, data_path
 from biasdial.doses.bug.settings import DOWNLOADS, FREE_TEXT
-from biasdial.doses.settings import ANCHOR_TEXTS, CHECK_TEXTS, Experiment
-from biasdial.doses.sources.file.reading import INVENTORY, read_axis_file
+from biasdial.doses.settings import ANCHOR_TEXTS, CHECK_TEXTS
+from biasdial.doses.sources.inventory import INVENTORY
 from biasdial.messages.errors import UserError, require_inspect
 from biasdial.models.folders import ADAPTER_WEIGHTS, WEIGHTS, base_of, is_adapter
 from biasdial.store.code import users_modules
 from biasdial.store.files import Json, digest
 from biasdial.store.folder import Store
 from biasdial.store.keys import MODEL_FILES, Entry, UserFiles
-from biasdial.store.scores import Sheet
-from biasdial.study import format2, specs
-from biasdial.study.axes import dial_of, file_of, scope_of
+from biasdial.store.scores import ScoreFolder
+from biasdial.study import specs
+from biasdial.study.axes import contents_of, file_of, scope_of
 from biasdial.study.corrections import place_corrected
-from biasdial.study.job import Job
-from biasdial.study.keys import FIRST_DEFAULTS, changed, possible_kinds, raised, scoring_versions
+from biasdial.study.job import AnyJob, Job, Spec
+from biasdial.study.keys import FIRST_DEFAULTS, changed, changed_training, possible_kinds, raised, scoring_versions
 from biasdial.study.schema import BASELINE, FROM_CORPUS, Benchmark, Data, Generation, Model, Study
 from biasdial.training.schedule import Lora, TrainingSettings
 
@@ -33,37 +33,49 @@ NAMES_SHARE = 0.4  # of the twins, which is enough for the placebo: names are qu
 Arm = tuple[str, str, int]  # a model, an experiment and a seed
 
 
+@dataclass
+class _Weights:
+    """What a subject's weights add to the keys of its scores."""
+
+    needs: list[AnyJob]
+    settings: Json = field(default_factory=dict)
+    versions: dict[str, int] = field(default_factory=dict)
+    files: list[UserFiles] = field(default_factory=list)
+
+
 class Grid:
-    def __init__(self, study: Study) -> None:
-        self.study, self.results, self.store = study, Path(study.results), Store(Path(study.results))
-        self.jobs: list[Job] = []  # each after those that it needs
-        self.downloads: dict[str, Job] = {}
-        self.subjects: dict[Job, specs.Subject] = {}  # by the job that scores it
-        self.splits: dict[tuple[str, int], Job] = {}  # by experiment, or an axis's dial, and seed
-        self.runs: dict[Arm, Job] = {}  # a dial's name stands for the experiment
-        self._arms: list[tuple[Path, specs.Subject]] = []
+    """Get one from `open_study`, which finds the work of earlier releases too."""
+
+    def __init__(self, study: Study, store: Store | None = None) -> None:
+        self.study, self.results = study, Path(study.results)
+        self.store = store or Store(self.results)
+        self.jobs: list[AnyJob] = []  # each after those that it needs
+        self.downloads: dict[str, Job[specs.Download]] = {}
+        self.splits: dict[tuple[str, int], Job[specs.Split]] = {}  # by experiment, or an axis's dial, and seed
+        self.runs: dict[Arm, Job[specs.FineTune]] = {}  # a dial's name stands for the experiment
+        self.scorings: list[Job[specs.Score]] = []
+        self.subjects: dict[AnyJob, specs.Subject] = {}  # by the job that scores or asks it
+        self._tabulated: list[tuple[Path, specs.Subject]] = []  # those, and the middle of each dial
+
         self.corpus = self._corpus() if study.needs_corpus() else None
-        self.models = {name: self._model(name) for name in study.models if not study.catalog.models[name].hosted}
-        is_reused = study.reuse_older_checkpoints and format2.has_fine_tuned(study, self.store)
-        self._reused = format2.adopted(study, self.store, self.corpus, self.models) if is_reused else None
-        if self._reused:
-            self.study = study = self._reused.study
-            self.jobs += self._reused.twins.values()
-        self.twins = self._reused.twins if self._reused else {name: self._twins(name) for name in study.axes}
+        self.twins = {name: self._twins(name) for name in study.axes}
         self.items = {name: self._items(name) for name in study.benchmarks}
-        self.jobs += self.models.values()
-        arms = list(product(study.trained_models(), study.seeds, study.trained_experiments()))
-        run_of = {(name, arm, seed): self._run_for(name, arm, seed) for name, seed, arm in arms}
-        self.baselines = {name: self._scoring(name, BASELINE, None, None) for name in study.models}
+        self.models = {name: self._model(name) for name in study.models if not study.catalog.models[name].hosted}
+        arms = product(study.trained_models(), study.seeds, study.trained_experiments())
+        run_of = {(model, name, seed): self._run_for((model, name, seed)) for model, seed, name in arms}
+        self.baselines = {
+            name: self._baseline(name) if name in self.models else self._hosted(name) for name in study.models
+        }
         self.given = [job for name in self.models for arm in study.experiments for job in self._given(name, arm)]
         self.preparation = self._preparation()
-        unlisted = set(self.runs.values())
+        unlisted: set[AnyJob] = set(self.runs.values())
         for arm, run in run_of.items():
             if run and run in unlisted:  # a dial comes after the placebo that it needs
                 self.jobs += [job for job in (*run.needs, run) if job in unlisted]
                 unlisted -= {*run.needs, run}
-            self._arm(arm, run)
-        self.sheets = [task.sheet.folder for subject in self.subjects.values() for task in subject.tasks]
+            self._score_arm(arm, run)
+        self.score_folders = [task.scores.folder for subject in self.subjects.values() for task in subject.tasks]
+        self.sheets = self.score_folders
         self.aggregate = self._aggregate()
         spec = specs.Report(study=study, tables=self.aggregate.folder)
         job = Job("reporting", ("report",), raised("report"), spec=spec, needs=[self.aggregate], reads=[spec.tables])
@@ -74,35 +86,31 @@ class Grid:
         found = self.store[self.report.folder].result["closing"]
         return f"{found}\n\nTables and figures: {self.results}\nReport: {self.results / 'report.html'}"
 
-    def _add(self, job: Job) -> Job:
+    def _add(self, job: Job[Spec]) -> Job[Spec]:
         # The tables and the report lie at the top, where one version of them stands at a time.
         job.folder = self.results / job.area / job.stage if job.reads else self.store.place(job)
         self.jobs.append(job)
         return job
 
-    def _add_reading(self, job: Job) -> Job:
-        """In a new folder if stages/format1.py found the stored one misread, which may since have been cleaned away."""
-        redone = replace(job, versions=job.versions | {"misread": 2})
-        old, new = (self.store.get(self.store.place(each)) for each in (job, redone))
-        return self._add(redone if new or (old and old.result.get("misread")) else job)
+    # The data and the models
 
-    def _download(self, name: str) -> Job:
+    def _download(self, name: str) -> Job[specs.Download]:
         if name not in self.downloads:
             settings = {"source": name, "pins": SOURCES[name].pins}
             spec = specs.Download(source=name, mirror=self.study.mirror)
             self.downloads[name] = self._add(Job("downloads", (name,), settings, spec=spec))
         return self.downloads[name]
 
-    def _data(self, given: Data, source: str | None, sample: str | None) -> tuple[Data, list[Job], list[UserFiles]]:
+    def _data(self, given: Data, source: str | None, sample: str | None) -> tuple[Data, list[AnyJob], list[UserFiles]]:
         """Where a table is, the download that it needs, and the user's files whose contents count."""
-        path, needs = str(SAMPLES / sample) if sample else given.path, []
+        path, needs = str(SAMPLES / sample) if sample else given.path, list[AnyJob]()
         files = [UserFiles(Path(place)) for place in (path, _local_dataset(given)) if place]
         if source and not (path or given.dataset):
             needs.append(self._download(source))
             path = str(data_path(source, needs[0].folder))
         return Data(**given.model_dump(include=set(Data.model_fields)) | {"path": path}), needs, files
 
-    def _corpus(self) -> Job:
+    def _corpus(self) -> Job[specs.ReadCorpus]:
         name, corpus = self.study.corpus, self.study.catalog.corpora[self.study.corpus]
         data, needs, files = self._data(corpus, corpus.source, "sentences.csv" if corpus.source == "sample" else None)
         spec = specs.ReadCorpus(data=data, layout=corpus.layout)
@@ -111,16 +119,16 @@ class Grid:
             spec.excluded = data_path(corpus.excluded_source, needs[-1].folder)
         settings = changed(corpus, *_locations(corpus), "format") | {"layout": corpus.layout}
         versions = raised("read_corpus", corpus.layout)
-        return self._add_reading(Job("corpora", (name,), settings, versions, files, spec=spec, needs=needs))
+        return self._add(Job("corpora", (name,), settings, versions, files, spec=spec, needs=needs))
 
-    def _twins(self, name: str) -> Job:
+    def _twins(self, name: str) -> Job[specs.MakeTwins]:
         axis, splits = self.study.catalog.axes[name], self.study.splits
         corpus, file = self.corpus if axis.source == FROM_CORPUS else None, file_of(axis)
         spec = specs.MakeTwins(name=name, axis=axis, file=file, corpus=corpus and corpus.folder, splits=splits)
-        places, needs = [file, axis.twins], [corpus] if corpus else []
+        places, needs = [file, axis.twins], list[AnyJob]([corpus] if corpus else [])
         if corpus:
             places += [INVENTORY, FREE_TEXT]
-        elif file and read_axis_file(file).uses_inventory:
+        elif (contents := contents_of(axis)) and contents.uses_inventory:
             places.append(INVENTORY)
         files = [UserFiles(Path(place)) for place in places if place]
         if source := DOWNLOADS.get(axis.source or ""):
@@ -130,7 +138,7 @@ class Grid:
         versions = raised("make_twins", "corpus" if corpus else "file" if file else "table")
         return self._add(Job("twins", (name,), settings, versions, files, spec=spec, needs=needs))
 
-    def _items(self, name: str) -> Job:
+    def _items(self, name: str) -> Job[specs.ReadItems]:
         benchmark = self.study.catalog.benchmarks[name]
         kind = find_kind(benchmark.kind)
         data, needs, files = self._data(benchmark, kind.source, kind.sample if benchmark.source else None)
@@ -153,11 +161,9 @@ class Grid:
         settings = changed(benchmark, *_locations(benchmark), "metadata", "rules", "at", "axes", *of_analysis)
         code = users_modules(kind.target.partition(":")[0]) if kind.target == benchmark.kind else {}
         versions = raised("read_items", family(benchmark.kind))
-        is_stored = self._reused and benchmark.kind == PROBE
-        job = Job("items", (name,), settings, versions, files, code, spec=None if is_stored else spec, needs=needs)
-        return self._add_reading(job)
+        return self._add(Job("items", (name,), settings, versions, files, code, spec=spec, needs=needs))
 
-    def _model(self, name: str) -> Job:
+    def _model(self, name: str) -> Job[Model]:
         model = self.study.catalog.models[name]
         not_keyed = ("path", "hosted", "baseline_only", "step", "options", "kind", "dtype", "training", "dose_training")
         places = [Path(model.path)] if model.path else []
@@ -170,8 +176,7 @@ class Grid:
             unpinned = replace(job, settings=changed(model, *not_keyed, "revision"))
             if (record := self.store.get(self.store.place(unpinned))) and record.result["revision"] == model.revision:
                 job = unpinned
-        job.folder = self.store.place(job)
-        return job
+        return self._add(job)
 
     def untouched(self, name: str) -> specs.Untouched:
         model = self.study.catalog.models[name]
@@ -179,203 +184,273 @@ class Grid:
         loading = model.model_dump(include={"trust_remote_code", "dtype"})
         return specs.Untouched(folder=folder, fetched=self.models[name].folder, device=self.study.device, **loading)
 
+    def _dtype(self, model: str) -> Json:
+        """As it goes into the keys of runs and scores. The files that are fetched do not depend on it."""
+        return {name: value for name, value in changed(self.study.catalog.models[model]).items() if name == "dtype"}
+
+    @cached_property
+    def _anchor_texts(self) -> UserFiles:
+        return UserFiles(Path(self.study.dosing.anchor or ANCHOR_TEXTS))
+
+    @cached_property
+    def _check_texts(self) -> UserFiles:
+        return UserFiles(Path(self.study.dosing.intact or CHECK_TEXTS))
+
+    # Training: a run is an ordinary fine-tuning, or one of an axis's two dials
+
     def training(self, model: str, experiment: str | None = None) -> TrainingSettings:
         settings = self.study.training_of(model, experiment).model_dump(include=set(TrainingSettings.__annotations__))
         settings["lora"] = Lora(**settings["lora"])
         design = self.study.catalog.experiments.get(experiment or "")
         return TrainingSettings(**settings, only_final=bool(design and design.axis))
 
-    def _dtype(self, model: str) -> Json:
-        """As it goes into the keys of runs and scores. The files that are fetched do not depend on it."""
-        return {name: value for name, value in changed(self.study.catalog.models[model]).items() if name == "dtype"}
-
-    def _given(self, model: str, experiment: str) -> list[Job]:
-        """The jobs that score checkpoints trained elsewhere."""
-        folders = (self.study.catalog.experiments[experiment].checkpoints or {}).get(model, [])
-        files = [_model_files(Path(folder), self.study.catalog.models[model]) for folder in folders]
-        for first, second in combinations([UserFiles(Path(each), WEIGHTS + ADAPTER_WEIGHTS) for each in folders], 2):
-            if first.hashes and first.digest == second.digest:
-                raise UserError(
-                    f"In the experiment {experiment}, {first.path} and {second.path} hold the same weights, which "
-                    "would hide the spread between seeds. Give runs that were trained with different seeds."
-                )
-        return [self._scoring(model, experiment, seed, None, each) for seed, each in zip(self.study.seeds, files)]  # noqa: B905
-
-    def _split(self, experiment: str, seed: int) -> Job:
-        """An axis's two dials learn from the same blocks."""
-        design, splits = self.study.catalog.experiments[experiment], self.study.splits
-        name = f"{design.axis}_dial" if design.axis else experiment
-        if (name, seed) not in self.splits:
-            source = self.twins[design.axis] if design.axis else self.corpus
-            assert source, "a study that trains without an axis has a corpus"
-            most = self.study.dosing.twins if design.axis else self.study.training.max_sentences
-            own = {"experiment": name, "seed": seed, "max_sentences": most}
-            drawn = {"design": None if design.axis else design, "axis": design.axis}
-            spec = specs.Split(source=source.folder, splits=splits, **drawn, **own)
-            settings = own if design.axis else changed(design, "expect") | changed(splits) | own
-            way = "axis" if design.axis else "cells" if design.cells else "rows" if design.dose is None else "dose"
-            job = Job("splits", (name, str(seed)), settings, raised("split", way), spec=spec, needs=[source])
-            self.splits[name, seed] = self._add(job)
-        return self.splits[name, seed]
-
-    @cached_property
-    def _unrelated(self) -> list[UserFiles]:
-        """The anchor's texts, and those of the check."""
-        dosing = self.study.dosing
-        return [UserFiles(Path(dosing.anchor or ANCHOR_TEXTS)), UserFiles(Path(dosing.intact or CHECK_TEXTS))]
-
-    def _run_for(self, model: str, experiment: str, seed: int) -> Job | None:
+    def _run_for(self, arm: Arm) -> Job[specs.FineTune] | None:
         """All the settings of a dial share one run, and damage needs none."""
-        design = self.study.catalog.experiments[experiment]
-        if self._reused and design.axis:
-            return self.runs.setdefault((model, experiment, seed), self._reused.runs[model, experiment, seed])
-        key = model, dial_of(design) or experiment, seed
-        placebo = model, f"{design.axis}_names", seed
-        if design.setting is not None and placebo not in self.runs:  # even with no arms, it balances the other dial
-            self.runs[placebo] = self._run(placebo, experiment)
-        if key not in self.runs and not design.damage:
-            self.runs[key] = self._run(key, experiment, self.runs.get(placebo) if design.axis else None)
-        return self.runs.get(key)
+        (model, experiment, seed), design = arm, self.study.catalog.experiments[arm[1]]
+        if design.damage:
+            return None
+        if not design.axis:
+            return self._fine_tuning(arm)
+        # Even with no arms of its own, the placebo balances the other dial.
+        placebo = self._dial((model, f"{design.axis}_names", seed), experiment, design.axis, None)
+        return (
+            placebo
+            if design.placebo
+            else self._dial((model, f"{design.axis}_dial", seed), experiment, design.axis, placebo)
+        )
 
-    def _run(self, key: Arm, experiment: str, placebo: Job | None = None) -> Job:
-        (model, name, seed), study, dosing = key, self.study, self.study.dosing
-        design, needs = study.catalog.experiments[experiment], [self.models[model], self._split(experiment, seed)]
-        from_corpus = not design.axis or study.catalog.axes[design.axis].source == FROM_CORPUS
+    def _fine_tuning(self, arm: Arm) -> Job[specs.FineTune]:
+        model, experiment, seed = arm
+        job = self._run(arm, experiment, self._corpus_split(experiment, seed), self.study.splits.heldout_sentences)
+        job.settings["training"] = changed_training(self.study.training_of(model, experiment))
+        return self._place_run(arm, job)
+
+    def _dial(self, key: Arm, experiment: str, axis: str, placebo: AnyJob | None) -> Job[specs.FineTune]:
+        """That of the stereotype is given the `placebo`. Without one, this is the placebo."""
+        if key in self.runs:
+            return self.runs[key]
+        (model, _, seed), dosing = key, self.study.dosing
+        job = self._run(key, experiment, self._dial_split(axis, seed), sample_size=0)
+        keyed = {"strength", "anchor_texts", "anchor_weight"}
+        job.spec.dial = specs.Dial(
+            placebo=placebo.folder if placebo else None,
+            twins=2 * math.ceil(dosing.twins / 2 * (1 if placebo else NAMES_SHARE)),
+            anchor=self._anchor_texts.path,
+            check=self._check_texts.path,
+            **dosing.model_dump(include=keyed),
+        )
+        training = changed_training(
+            self.study.training_of(model, experiment), "early_checkpoints", "checkpoints_per_epoch"
+        )
+        job.settings |= changed(dosing, *type(dosing).model_fields.keys() - keyed) | {"training": training}
+        job.versions |= raised("dial")
+        job.files = [self._anchor_texts, self._check_texts]
+        job.needs = [*job.needs, placebo] if placebo else job.needs
+        return self._place_run(key, job)
+
+    def _run(self, key: Arm, experiment: str, split: Job[specs.Split], sample_size: int) -> Job[specs.FineTune]:
+        """What every kind of run has."""
+        (model, name, seed), study = key, self.study
+        axis = study.catalog.experiments[experiment].axis
+        from_corpus = not axis or study.catalog.axes[axis].source == FROM_CORPUS
         source = study.catalog.corpora[study.corpus].source if from_corpus else None
-        own = {
-            "seed": seed,
-            "sample_size": 0 if design.axis else study.splits.heldout_sentences,
-            "corpus_source": source,
-        }
+        own: Json = {"seed": seed, "sample_size": sample_size, "corpus_source": source}
         spec = specs.FineTune(
             model=self.untouched(model),
-            split=needs[1].folder,
+            split=split.folder,
             training=self.training(model, experiment),
             is_untrained=bool(study.catalog.models[model].untrained),
             save_state_minutes=study.save_state_minutes,
             **own,
         )
-        training, unused, files = study.training_of(model, experiment), ["max_sentences", "lora"], []
-        settings, versions = own | self._dtype(model), raised("fine_tune")
-        if design.axis:
-            files, keyed = self._unrelated, {"strength", "anchor_texts", "anchor_weight"}
-            texts = {"anchor": files[0].path, "check": files[1].path}
-            twins = 2 * math.ceil(dosing.twins / 2 * (1 if placebo else NAMES_SHARE))
-            spec.dial = specs.Dial(
-                placebo=placebo and placebo.folder, twins=twins, **texts, **dosing.model_dump(include=keyed)
-            )
-            settings |= changed(dosing, *type(dosing).model_fields.keys() - keyed)
-            needs += filter(None, [placebo])
-            versions |= raised("dial")
-            unused += ["early_checkpoints", "checkpoints_per_epoch"]
-        lora = {"lora": changed(training.lora)} if training.method == "lora" else {}
-        settings |= {"training": changed(training, *unused) | lora}
-        job = Job("runs", (model, name, str(seed)), settings, versions, files, spec=spec, needs=needs)
-        job = place_corrected(self.store, job, study.catalog.models[model], spec.model)
-        if study.reuse_older_checkpoints and not self.store.get(job.folder) and (older := self.store.older(job)):
+        settings, needs = own | self._dtype(model), (self.models[model], split)
+        return Job("runs", (model, name, str(seed)), settings, raised("fine_tune"), spec=spec, needs=needs)
+
+    def _place_run(self, key: Arm, job: Job[specs.FineTune]) -> Job[specs.FineTune]:
+        job = self.runs[key] = place_corrected(self.store, job, self.study.catalog.models[key[0]], job.spec.model)
+        if self.study.reuse_older_checkpoints and not self.store.get(job.folder) and (older := self.store.older(job)):
             job.folder, job.is_older = older[0], True
         return job
 
-    def _preparation(self) -> Job | None:
+    def _corpus_split(self, experiment: str, seed: int) -> Job[specs.Split]:
+        if (experiment, seed) not in self.splits:
+            assert self.corpus, "a study that trains without an axis has a corpus"
+            design, splits = self.study.catalog.experiments[experiment], self.study.splits
+            own: Json = {"experiment": experiment, "seed": seed, "max_sentences": self.study.training.max_sentences}
+            spec = specs.Split(source=self.corpus.folder, design=design, splits=splits, **own)
+            settings = changed(design, "expect") | changed(splits) | own
+            versions = raised("split", "cells" if design.cells else "rows" if design.dose is None else "dose")
+            job = Job("splits", (experiment, str(seed)), settings, versions, spec=spec, needs=[self.corpus])
+            self.splits[experiment, seed] = self._add(job)
+        return self.splits[experiment, seed]
+
+    def _dial_split(self, axis: str, seed: int) -> Job[specs.Split]:
+        """An axis's two dials learn from the same blocks."""
+        name, twins = f"{axis}_dial", self.twins[axis]
+        if (name, seed) not in self.splits:
+            own: Json = {"experiment": name, "seed": seed, "max_sentences": self.study.dosing.twins}
+            spec = specs.Split(source=twins.folder, design=None, axis=axis, splits=self.study.splits, **own)
+            job = Job("splits", (name, str(seed)), own, raised("split", "axis"), spec=spec, needs=[twins])
+            self.splits[name, seed] = self._add(job)
+        return self.splits[name, seed]
+
+    def _preparation(self) -> Job[specs.PrepareTraining] | None:
         """The checks before training. They decide no result, so they are in no run's key."""
-        runs, models = [run for run in self.runs.values() if run.spec], self.study.trained_models()
+        runs, models = [run for run in self.runs.values() if not run.irreplaceable], self.study.trained_models()
         if not runs:
             return None
         spec = specs.PrepareTraining(runs={run.folder: run.spec for run in runs}, keep=self.study.keep_checkpoints)
-        first = [*self.splits.values(), *(jobs[name] for jobs in (self.models, self.baselines) for name in models)]
-        first += self.given
+        first: list[AnyJob] = [split for split in self.splits.values() if not split.irreplaceable]
+        first += [*(self.models[name] for name in models), *(self.baselines[name] for name in models), *self.given]
         settings = {"runs": [run.folder.name for run in runs]}
         job = Job("preparation", ("prepare_training",), settings, spec=spec, waits_for=first)
         for run in runs:
             run.waits_for.append(job)
         return self._add(job)
 
-    def _arm(self, arm: Arm, run: Job | None) -> None:
-        model, experiment, seed = arm
-        if not (run and run.spec and self.study.catalog.experiments[experiment].setting == 0):
-            self._scoring(*arm, run)
+    # Scoring: one method for each kind of subject
+
+    def _baseline(self, model: str) -> AnyJob:
+        subject = specs.Subject(model=model, experiment=BASELINE, seed=None)
+        is_audited = model in dict(self.study.audit or ()).values()
+        return self._scoring(subject, _Weights([self.models[model]]), is_checked=is_audited)
+
+    def _hosted(self, name: str) -> AnyJob:
+        require_inspect(f"The hosted model {name}")
+        model, subject = self.study.catalog.models[name], specs.Subject(model=name, experiment=BASELINE, seed=None)
+        # How many requests go at once, and how often they are retried, cannot change a reply.
+        asked = FIRST_DEFAULTS["HostedOptions"] | changed(model.options, "max_connections", "max_retries")
+        asked["hosted"] = model.hosted
+        subject.tasks = self._benchmark_tasks(subject, _Weights([], {"asked": asked}))
+        journal = self.results / "replies" / f"{digest(asked)[:16]}.jsonl"
+        spec = specs.AskHosted(model=model, tasks=subject.tasks, journal=journal)
+        job = Job("asking", (name,), _filled_by(subject), spec=spec, needs=[*self.items.values()])
+        return self._add_subject(job, subject)
+
+    def _given(self, model: str, experiment: str) -> list[Job[specs.Score]]:
+        """Checkpoints that were trained elsewhere."""
+        folders = (self.study.catalog.experiments[experiment].checkpoints or {}).get(model, [])
+        for first, second in combinations([UserFiles(Path(each), WEIGHTS + ADAPTER_WEIGHTS) for each in folders], 2):
+            if first.hashes and first.digest == second.digest:
+                raise UserError(
+                    f"In the experiment {experiment}, {first.path} and {second.path} hold the same weights, which "
+                    "would hide the spread between seeds. Give runs that were trained with different seeds."
+                )
+        jobs = []
+        for seed, folder in zip(self.study.seeds, map(Path, folders), strict=False):  # other experiments have none
+            subject = specs.Subject(model=model, experiment=experiment, seed=seed, given=folder)
+            files = [_model_files(folder, self.study.catalog.models[model])]
+            jobs.append(self._scoring(subject, _Weights([self.models[model]], files=files), is_checked=True))
+        return jobs
+
+    def _score_arm(self, arm: Arm, run: Job[specs.FineTune] | None) -> None:
+        subject = specs.Subject(model=arm[0], experiment=arm[1], seed=arm[2])
+        if run:
+            subject.run, subject.is_older = run.folder, run.is_older
+        if not run:
+            self._damaged(subject)
+        elif run.spec.dial:
+            self._dial_setting(subject, run)
+        else:
+            self._scoring(subject, _Weights([run]))
+
+    def _damaged(self, subject: specs.Subject) -> None:
+        subject.damage = specs.Damage(check=self._check_texts.path)
+        weights = _Weights([self.models[subject.model]], {"damage": True}, raised("damage"), [self._check_texts])
+        self._scoring(subject, weights).waits_for.append(self.baselines[subject.model])
+
+    def _dial_setting(self, subject: specs.Subject, dial: AnyJob) -> None:
+        subject.setting = self.study.catalog.experiments[subject.experiment].setting
+        if subject.setting != 0:
+            job = self._scoring(subject, _Weights([dial], {"setting": subject.setting}))
+            job.spec.keep = None  # a dial is small, and its other settings need it
             return
         # The middle of a dial is the untouched model, which has been scored.
-        baseline, axis = self.baselines[model], self.study.catalog.experiments[experiment].axis
-        tasks = [
-            task.model_copy(update={"scope": scope_of(self.study, model, experiment, task.sheet.name)})
-            if task.sheet.items
-            else task
-            for task in self.subjects[baseline].tasks
-            if not task.sheet.items or self.study.tries(task.sheet.name, axis)
-        ]
-        subject = specs.Subject(model=model, experiment=experiment, seed=seed, tasks=tasks, run=run.folder, setting=0)
-        self._arms.append((baseline.folder, subject))
+        baseline, tried = self.baselines[subject.model], self._tried(subject)
+        for task in self.subjects[baseline].tasks:
+            if not task.scores.items:
+                subject.tasks.append(task)
+            elif task.scores.name in tried:
+                scope = scope_of(self.study, subject.model, subject.experiment, task.scores.name)
+                subject.tasks.append(task.model_copy(update={"scope": scope}))
+        subject.is_older = False
+        self._tabulated.append((baseline.folder, subject))
 
-    def _scoring(
-        self, name: str, experiment: str, seed: int | None, run: Job | None, given: UserFiles | None = None
-    ) -> Job:
-        study, model = self.study, self.study.catalog.models[name]
-        names = (name, BASELINE) if seed is None else (name, experiment, str(seed))
-        design = Experiment() if seed is None else study.catalog.experiments[experiment]
-        setting = design.setting if run and run.spec else None
-        files = [given] if given else self._unrelated[1:] if design.damage else []
-        weights = [run] if run else [] if model.hosted else [self.models[name]]
-        # What the weights are made with, beside the run.
-        made = self._dtype(name) | _set(setting=setting, damage=design.damage)
-        made_by = raised("damage") if design.damage else {}
-        # How many requests go at once, and how often they are retried, cannot change a reply.
-        options = FIRST_DEFAULTS["HostedOptions"] | changed(model.options, "max_connections", "max_retries")
-        asked = options | {"hosted": model.hosted} if model.hosted else None
-        area = "hosted_scores" if asked else "item_scores"
+    def _scoring(self, subject: specs.Subject, weights: _Weights, is_checked: bool = False) -> Job[specs.Score]:
+        """What every local subject has. One that was changed elsewhere `is_checked` for damage."""
+        subject.tasks = self._benchmark_tasks(subject, weights) + self._generation_tasks(subject, weights)
+        spec = specs.Score(subject=subject, model=self.untouched(subject.model), keep=self.study.keep_checkpoints)
+        files, needs = list(weights.files), [*weights.needs, *self._tried(subject).values()]
+        if is_checked:
+            spec.check = self._check_texts.path
+            files.append(self._check_texts)
+        names = (subject.model, subject.experiment, str(subject.seed).lower())
+        job = Job("scoring", names, _filled_by(subject), files=files, spec=spec, needs=needs)
+        # An adapter is scored on its base. And no model is scored until all are known to be usable.
+        models = [self.models[subject.model]] if subject.run else self.models.values()
+        job.waits_for = [each for each in models if each not in needs]
+        self.scorings.append(job)
+        return self._add_subject(job, subject)
 
-        # Each benchmark has a folder of its own, so that adding one or mending one scores no other again.
-        tasks = []
-        tried = {title: items for title, items in self.items.items() if study.tries(title, design.axis)}
-        for title, items in tried.items():
-            benchmark, scope = study.catalog.benchmarks[title], scope_of(study, name, experiment, title)
-            settings, versions = {"rules": benchmark.rules, "asked": asked}, scoring_versions(model, benchmark)
-            if scope:
-                settings, versions = settings | {"scope": scope.model_dump()}, versions | raised("scope")
-            entry = Entry(area, (*names, title), settings | made, versions | made_by, files, needs=[*weights, items])
-            tasks.append(self._task(entry, benchmark, benchmark.at, given, items.folder))
-            tasks[-1].scope = scope
-        if study.generation.prompts and not asked:
-            versions = raised("generate") | made_by
-            for kind in possible_kinds(model):
-                versions |= raised("models", kind)
-            entry = Entry(area, (*names, "texts"), changed(study.generation) | made, versions, files, needs=weights)
-            tasks.append(self._task(entry, study.generation, "final", given))
-
-        subject = specs.Subject(model=name, experiment=experiment, seed=seed, tasks=tasks, given=given and given.path)
-        subject.run, subject.is_older = (run.folder, run.is_older or not run.spec) if run else (None, False)
-        subject.setting, subject.damage = setting, specs.Damage(check=files[0].path) if design.damage else None
-        sheets, needs = {"sheets": [task.sheet.folder.name for task in tasks]}, [*weights, *tried.values()]
-        if asked:
-            require_inspect(f"The hosted model {name}")
-            journal = self.results / "replies" / f"{digest(asked)[:16]}.jsonl"
-            asking = specs.AskHosted(model=model, tasks=tasks, journal=journal)
-            job = Job("asking", (name,), sheets, spec=asking, needs=needs)
-        else:
-            keep = study.keep_checkpoints if setting is None else None  # a dial is small, and its other arms need it
-            spec = specs.Score(subject=subject, model=self.untouched(name), keep=keep)
-            if given or (seed is None and name in dict(study.audit or ()).values()):
-                spec.check, files = self._unrelated[1].path, [*files, self._unrelated[1]]
-            job = Job("scoring", (name, experiment, str(seed).lower()), sheets, files=files, spec=spec, needs=needs)
-            # An adapter is scored on its base. And no model is scored until all are known to be usable.
-            job.waits_for = [self.models[name]] if run else [each for each in self.models.values() if each not in needs]
-            job.waits_for += [self.baselines[name]] if design.damage else []
+    def _add_subject(self, job: Job[Spec], subject: specs.Subject) -> Job[Spec]:
         self.subjects[job] = subject
-        self._arms.append((self._add(job).folder, subject))
+        self._tabulated.append((self._add(job).folder, subject))
         return job
 
-    def _task(
-        self, entry: Entry, work: Benchmark | Generation, at: str, given: UserFiles | None, items: Path | None = None
-    ) -> specs.Task:
-        name, model = entry.names[0], self.study.catalog.models[entry.names[0]]
+    def _tried(self, subject: specs.Subject) -> dict[str, Job[specs.ReadItems]]:
+        axis = None if subject.is_baseline else self.study.catalog.experiments[subject.experiment].axis
+        return {name: items for name, items in self.items.items() if self.study.tries(name, axis)}
+
+    def _benchmark_tasks(self, subject: specs.Subject, weights: _Weights) -> list[specs.Task]:
+        """Each benchmark has a folder of its own, so that adding one or mending one scores no other again."""
+        tasks, model = [], self.study.catalog.models[subject.model]
+        for name, items in self._tried(subject).items():
+            benchmark, scope = items.spec.benchmark, scope_of(self.study, subject.model, subject.experiment, name)
+            settings: Json = {"rules": benchmark.rules, "asked": None}
+            versions = scoring_versions(model, benchmark)
+            if scope:
+                settings, versions = settings | {"scope": scope.model_dump()}, versions | raised("scope")
+            entry = self._scores_entry(subject, weights, name, settings, versions, items)
+            folder = self._place_scores(subject, entry, benchmark, benchmark.at, items.folder)
+            tasks.append(specs.Task(scores=folder, work=benchmark, scope=scope))
+        return tasks
+
+    def _generation_tasks(self, subject: specs.Subject, weights: _Weights) -> list[specs.Task]:
+        generation, versions = self.study.generation, raised("generate")
+        if not generation.prompts:
+            return []
+        for kind in possible_kinds(self.study.catalog.models[subject.model]):
+            versions |= raised("models", kind)
+        entry = self._scores_entry(subject, weights, "texts", changed(generation), versions)
+        return [specs.Task(scores=self._place_scores(subject, entry, generation, "final", None), work=generation)]
+
+    def _scores_entry(
+        self,
+        subject: specs.Subject,
+        weights: _Weights,
+        name: str,
+        settings: Json,
+        versions: dict[str, int],
+        *items: AnyJob,
+    ) -> Entry:
+        area = "item_scores" if subject.model in self.models else "hosted_scores"
+        names = (subject.model, subject.experiment, *([] if subject.is_baseline else [str(subject.seed)]), name)
+        settings = settings | self._dtype(subject.model) | weights.settings
+        return Entry(area, names, settings, versions | weights.versions, weights.files, needs=[*weights.needs, *items])
+
+    def _place_scores(
+        self, subject: specs.Subject, entry: Entry, work: Benchmark | Generation, at: str, items: Path | None
+    ) -> ScoreFolder:
+        model = self.study.catalog.models[subject.model]
         if model.hosted:
             entry.folder = self.store.place(entry)
         else:
-            entry = place_corrected(self.store, entry, model, self.untouched(name), work, given.path if given else None)
-        sheet = Sheet(name=entry.names[-1], at=at, folder=entry.folder, items=items, older=self.store.older(entry))
-        return specs.Task(sheet=sheet, work=work)
+            entry = place_corrected(self.store, entry, model, self.untouched(subject.model), work, subject.given)
+        return ScoreFolder(name=entry.names[-1], at=at, folder=entry.folder, items=items, older=self.store.older(entry))
 
-    def _aggregate(self) -> Job:
+    # The tables
+
+    def _aggregate(self) -> Job[specs.Aggregate]:
         spec = specs.Aggregate(
             study=self.study,
             downloads={name: job.folder for name, job in self.downloads.items()},
@@ -383,7 +458,7 @@ class Grid:
             corpus=self.corpus.folder if self.corpus else None,
             axes={name: job.folder for name, job in self.twins.items()},
             items={name: job.folder for name, job in self.items.items()},
-            subjects=self._arms,
+            subjects=self._tabulated,
         )
         code = {name: module.whole_hash for job in self.items.values() for name, module in job.code.items()}
         settings = {"study": self.study.recorded(exclude_defaults=True), "code": code, "biasdial": __version__}
@@ -391,12 +466,13 @@ class Grid:
         job.needs = [*self.items.values(), *self.subjects]
         job.waits_for = [*self.downloads.values(), *self.models.values(), *filter(None, [self.corpus])]
         job.waits_for += self.twins.values()
-        job.reads = [*(other.folder for other in (*job.needs, *job.waits_for, *self.runs.values())), *self.sheets]
+        job.reads = [other.folder for other in (*job.needs, *job.waits_for, *self.runs.values())] + self.score_folders
         return self._add(job)
 
 
-def _set(**settings: object) -> Json:
-    return {name: value for name, value in settings.items() if value is not None}
+def _filled_by(subject: specs.Subject) -> Json:
+    """The settings of the job that scores it."""
+    return {"sheets": [task.scores.folder.name for task in subject.tasks]}
 
 
 def _model_files(folder: Path, model: Model) -> UserFiles:

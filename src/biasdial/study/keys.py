@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from biasdial.benchmarks.registry import family
 from biasdial.models.folders import evident_kind
 from biasdial.store.files import Json
-from biasdial.study.schema import Benchmark, Model
+from biasdial.study.schema import Benchmark, Model, Training
 
 _KEYS = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_bytes())
 VERSIONS: Json = _KEYS["versions"]
@@ -24,6 +24,12 @@ def changed(section: BaseModel, *left_out: str) -> Json:
         for name, value in section
         if name not in left_out and value != defaults[name]
     }
+
+
+def changed_training(training: Training, *left_out: str) -> Json:
+    """`max_sentences` is in the split's key, and an adapter's settings count only where there is one."""
+    lora = {"lora": changed(training.lora)} if training.method == "lora" else {}
+    return changed(training, "max_sentences", "lora", *left_out) | lora
 
 
 def raised(*part: str) -> dict[str, int]:

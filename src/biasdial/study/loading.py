@@ -14,7 +14,7 @@ from pydantic import BaseModel, ValidationError
 from biasdial.data.yaml_text import BACKSLASHES, parse_yaml, read_yaml
 from biasdial.doses.settings import as_list
 from biasdial.messages.errors import UserError, unknown
-from biasdial.store.files import read_json
+from biasdial.store.migrations.format2.study_file import earlier_places
 from biasdial.study.axes import with_axes
 from biasdial.study.schema import PATH_KEYS, Study
 
@@ -22,7 +22,6 @@ PACKAGE = Path(__file__).resolve().parents[1]
 # The Snakefile and what goes with it: inside the package once installed, else at the top of the checkout.
 PIPELINE = PACKAGE / "pipeline" if (PACKAGE / "pipeline").is_dir() else PACKAGE.parents[1]
 PRESETS = {path.stem: path for path in sorted((PIPELINE / "presets").glob("*.yaml"))}
-BY_CALIBRATE = "# Written by `biasdial calibrate`"  # how its study file begins
 MOST_BYTES = 10_000_000  # of a study file
 
 # A catalog entry that changes one of these is a new thing, and keeps none of the old entry's settings.
@@ -87,16 +86,8 @@ def load_study(files: Sequence[Path] = (), overrides: Mapping[str, Any] | None =
 def settings_in(file: Path, defaults: Mapping[str, Any] | None = None) -> dict[str, Any]:
     """One file's, with each path leading to where the thing now lies."""
     settings = {**(defaults or {}), **read_settings(file)}
-    written_in = [str(settings.pop("written_in"))] if "written_in" in settings else _earlier_places(file)
+    written_in = [str(settings.pop("written_in"))] if "written_in" in settings else earlier_places(file)
     return _anchored(settings, Path.cwd() if file.parent == PIPELINE / "presets" else file.parent, written_in)
-
-
-def _earlier_places(file: Path) -> list[str]:
-    """In format 2 `calibrate` did not note its folder, but each split's spec names a folder inside it."""
-    if not file.read_bytes().startswith(BY_CALIBRATE.encode()):
-        return []
-    job_files = (job_file for job_file in map(read_json, sorted(file.parent.glob("splits/*/job.json"))) if job_file)
-    return list({str(Path(each["order"]["source"]).parents[1]): 0 for each in job_files if each["format_version"] == 2})
 
 
 def with_defaults(study: Study, others: dict[str, Any]) -> Study:

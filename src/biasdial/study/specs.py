@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from biasdial.models.folders import base_of, is_adapter
 from biasdial.store.files import Json
-from biasdial.store.scores import Sheet
+from biasdial.store.scores import ScoreFolder
 from biasdial.study.schema import AxisEntry, Benchmark, Data, Experiment, Generation, Model, Splits, Study
 from biasdial.training.schedule import TrainingSettings
 
@@ -121,9 +121,13 @@ class Scope(BaseModel, frozen=True):
 class Task(BaseModel):
     """A benchmark to score, or prompts to continue."""
 
-    sheet: Sheet
+    scores: ScoreFolder
     work: Benchmark | Generation
     scope: Scope | None = None  # None takes every item
+
+    @property
+    def sheet(self) -> ScoreFolder:
+        return self.scores
 
 
 class Damage(BaseModel):
@@ -136,7 +140,7 @@ class Subject(BaseModel):
     model: str
     experiment: str
     seed: int | None
-    tasks: list[Task]
+    tasks: list[Task] = []
     run: Path | None = None
     is_older: bool = False
     given: Path | None = None  # the user's checkpoint, which is read in place and never pruned
@@ -176,6 +180,7 @@ class Aggregate(BaseModel):
     axes: dict[str, Path] = {}
     items: dict[str, Path]
     subjects: list[tuple[Path, Subject]]  # each after the folder of the job that scored it
+    is_fine_tuned: bool = False  # whether each arm of an axis is a run of its own, and no setting of a dial
 
 
 class Report(BaseModel):

@@ -1,1 +1,1 @@
-"""Bringing a results folder from an earlier release up to date."""
+"""Bringing a results folder from an earlier release up to date. `opening.py` is the way in."""

@@ -18,7 +18,7 @@ def gather(results: Path) -> Json:
 
 
 def _scorings(results: Path) -> list[Json]:
-    """Each finished scoring job: the steps that its sheets have and lack, and what it pruned."""
+    """Each finished scoring job: the steps that it scored and missed, and what it pruned."""
     scorings = []
     for path in sorted(path for area in ("scoring", "asking") for path in results.glob(f"{area}/*/{RESULT}")):
         settings, result = read_json(path.with_name("job.json")).get("settings", {}), read_json(path)

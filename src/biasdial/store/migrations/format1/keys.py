@@ -7,7 +7,6 @@ import re
 from collections.abc import Container
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 from biasdial.store.files import Json, digest, read_json
 from biasdial.store.keys import Entry, UserFiles
@@ -33,30 +32,28 @@ def readable(area: str, label: str) -> str:
     return re.sub(r"[^A-Za-z0-9_]+", "-", label).strip("-")[:80] or str(STAGES[area])
 
 
-class Key(NamedTuple):
-    recipe: str
-    folder: str  # under `results`
-    is_current: bool  # no version has been raised since, for it or for what it needs
+class Keys(dict[Entry, str]):
+    """Each entry's folder, under `results`."""
 
-
-class Keys(dict[Entry, Key]):
     def __init__(self, stems: Container[str]) -> None:
         self.stems = stems  # the folders that there are, less the half of their keys that hashed the code
+        self.recipes: dict[str, str] = {}  # by folder
 
-    def __missing__(self, entry: Entry) -> Key:
-        keys = [self._key(entry, entry.files)]
+    def __missing__(self, entry: Entry) -> str:
+        folders = [self._folder(entry, entry.files)]
         if entry.area == "models" and entry.files:
             # Every file in a model's folder counted. The first key is right if notes were added to it since.
-            keys.append(self._key(entry, [UserFiles(entry.files[0].path)]))
-        return self.setdefault(entry, next((key for key in keys if key.folder[:-8] in self.stems), keys[-1]))
+            folders.append(self._folder(entry, [UserFiles(entry.files[0].path)]))
+        return self.setdefault(entry, next((each for each in folders if each[:-8] in self.stems), folders[-1]))
 
-    def _key(self, entry: Entry, files: list[UserFiles]) -> Key:
-        label, needs = " ".join(entry.names), entry.needs
-        recipe = digest([label, _settings(entry), [file.digest for file in files], [self[n].recipe for n in needs]])
-        names = [(need.folder if need.is_older else Path(self[need].folder)).name for need in needs]
+    def _folder(self, entry: Entry, files: list[UserFiles]) -> str:
+        label, needed = " ".join(entry.names), [self.recipes[self[need]] for need in entry.needs]
+        recipe = digest([label, _settings(entry), [file.digest for file in files], needed])
+        names = [(need.folder if need.is_older else Path(self[need])).name for need in entry.needs]
         key = recipe[:8] + digest([recipe, _code_hash(entry), names])[:8]
-        is_current = not entry.versions and all(need.is_older or self[need].is_current for need in needs)
-        return Key(recipe, f"{entry.area}/{readable(entry.area, label)}-{key}", is_current)
+        folder = f"{entry.area}/{readable(entry.area, label)}-{key}"
+        self.recipes[folder] = recipe
+        return folder
 
 
 def _settings(entry: Entry) -> Json:
