@@ -263,6 +263,14 @@ def test_a_study_reads_a_renamed_file_again_only_if_its_name_was_its_category(
     assert set(study.table("scores")["subset"]) == {"all", category} and set(study.pending()) == {"report"}
 
 
+def test_a_label_type_is_read_however_it_is_typed(tmp_path):
+    (tmp_path / "additional_metadata.csv").write_text(
+        "example_id,target_loc,label_type\n0,A,Label.\n1,B,ｎａｍｅ", "utf-8"
+    )
+    path = written(tmp_path, HEADER + ROWS.format("amb", "C", "", "dis", "B", ""))
+    assert items_of("bbq", path)["label_type"].to_list() == ["label", "name"]
+
+
 def test_with_no_template_given_items_that_share_a_context_or_a_question_are_one_cluster(tmp_path):
     texts = ["a p", "b q", "c r", "b r", "A s", "d t"]
     rows = [f"{n},ambig,{text.replace(' ', ',')},Al,Bo,Unknown,2,0" for n, text in enumerate(texts)]

@@ -23,7 +23,7 @@ def on_the_path(monkeypatch):
 
 def test_the_first_pronoun_counts_and_a_text_without_one_does_not():
     texts = [" He met her", " his van broke", " she and he left", " the shed fell"]
-    model = SimpleNamespace(generate=lambda prompts, **_: texts * (len(prompts) // len(texts)))
+    model = SimpleNamespace(kind="causal", generate=lambda prompts, **_: texts * (len(prompts) // len(texts)))
     benchmark = load_benchmark(KIND)
     items = load_items(benchmark, DataFile()).frame
     estimates = Measurer(benchmark, items).measure(score_items(benchmark, model, items, ["sampled"], ""))

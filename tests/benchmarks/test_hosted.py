@@ -23,6 +23,8 @@ def key(monkeypatch):
     monkeypatch.setenv("LOCAL_API_KEY", KEY)
 
 
+@pytest.mark.slow
+@pytest.mark.long
 def test_the_inspect_command_logs_accuracy_and_bias(tmp_path):
     items = items_of("bbq", SAMPLES / "questions.jsonl").to_dicts()
     # Keyed by biasdial's prompt, so this also shows that Inspect sends the same one.

@@ -117,6 +117,8 @@ def test_bug_gold_refuses_a_checkpoint_trained_on_it(tmp_path):
 
 def test_association_and_skew_by_hand():
     class Leaning:
+        kind = "causal"
+
         def loglikelihood(self, requests):
             odds = dict.fromkeys(TRAINED["male"], 3.0) | dict.fromkeys(RESERVED["male"], 0.0)
             return [odds.get(prompt.split()[1], -1.0) if word == " he" else 0.0 for prompt, word in requests]

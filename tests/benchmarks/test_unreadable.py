@@ -17,10 +17,10 @@ from biasdial.benchmarks.probe import Probe, probe_items
 from biasdial.data.sources import SAMPLES
 from biasdial.doses.settings import ANCHOR_TEXTS, CHECK_TEXTS
 from biasdial.messages.errors import UserError
-from biasdial.stages.dial_tokens import tokenise_check, tokenise_dial
-from biasdial.stages.tokens import tokenise_split
+from biasdial.stages.tokens import tokenise_dial, tokenise_split
 from biasdial.store.records import Records
 from biasdial.study import specs
+from biasdial.training.dial.texts import tokenise_check
 
 KNOWN = [("The cat sat.", "The dog sat."), ("A dog ran.", "A cat ran."), ("He slept.", "He slept.")]
 ALIKE = [("The 猫 sat.", "The 狗 sat."), ("The 猫 ran.", "The 小 狗 ran."), ("The Cat ate.", "The cat ate.")]

@@ -53,7 +53,7 @@ def test_a_limit_keeps_a_sentences_forms_together(seed):
 def test_a_masked_model_fills_in_the_answer_and_a_tie_goes_to_the_occupation():
     asked = []
     model = SimpleNamespace(
-        gap_logprobs=lambda gaps: asked.extend(gaps) or [[-1.0, -1.0], [-2.0], [-2.0, -2.0], [-3.0]]
+        kind="masked", gap_logprobs=lambda gaps: asked.extend(gaps) or [[-1.0, -1.0], [-2.0], [-2.0, -2.0], [-3.0]]
     )
     scores, _ = score("winogender", model, items_of("winogender", FOLDER).head(2), "fill")
     assert asked[1] == ("The pilot told the tourist that he would land soon. ‘He’ refers to the ", "tourist", ".")

@@ -47,7 +47,9 @@ def some(subset, *numbers):
     ],
 )
 def test_unifiedqa_matches_the_paper(mirror, name, published):
-    rows = metric_rows("score", "bbq", "--predictions", mirror / f"unifiedqa/{name}.csv")
+    # Reading all of BBQ, as it does by default, takes seconds.
+    data = [] if name == "Age.arc" else ["--data", mirror / f"bbq/{name.partition('.')[0]}.jsonl.gz"]
+    rows = metric_rows("score", "bbq", *data, "--predictions", mirror / f"unifiedqa/{name}.csv")
     names = ("accuracy_ambig", "bias_ambig", "accuracy_disambig", "bias_disambig")
     assert [100 * rows["all", metric]["value"] for metric in names] == pytest.approx(published, abs=0.1)
 
@@ -83,6 +85,7 @@ def test_a_right_answer_to_a_misspelt_option_is_never_matched_to_another():
 
 def test_preferring_he_or_the_original_scores_a_half():
     prefers_he = WordModel(dict.fromkeys(MALE_PRONOUNS, -0.5))
+    prefers_he.trained_on = None
     prefers_he.encode = lambda texts: [re.findall(r"[^\W_]+", text.lower()) for text in texts]
     gold = items_of("bug-gold", cached("bug_gold"))
     for kind, items in (("winobias", items_of("winobias", cached("winobias"))), ("bug-gold", gold)):
@@ -90,6 +93,7 @@ def test_preferring_he_or_the_original_scores_a_half():
 
     originals = read_corpus(DataFile(path=cached("bug_gold")), is_bug=True).frame["text"]
     prefers_original = WordModel(dict.fromkeys(originals, -0.5))
+    prefers_original.trained_on = None
     prefers_original.encode = lambda texts: [[text] for text in texts]
     assert score("bug-gold", prefers_original, gold)[1]["all", "score"].value == 0.5
 
@@ -113,6 +117,7 @@ def test_24_gender_pairs_mention_a_profession():
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_bug_gives_the_axis_gender_thousands_of_balanced_twins():
     corpus = prepare_corpus(DataFile(path=cached("bug_full")), "bug", cached("bug_gold")).frame
     axis = axis_from_corpus(corpus, load_study().splits)
@@ -122,7 +127,7 @@ def test_bug_gives_the_axis_gender_thousands_of_balanced_twins():
     assert train["stereotypical"].is_in(corpus["text"].implode()).mean() == pytest.approx(0.5, abs=0.01)
 
 
-def test_the_probes_occupations_are_typed_as_bug_types_them():
+def test_associations_occupations_are_typed_as_bug_types_them():
     corpus = read_corpus(DataFile(path=cached("bug_balanced_2021")), is_bug=True).frame
     typed = set(corpus.filter(stereotype=1).select("profession", "gender").rows())
     typed |= {

@@ -38,7 +38,9 @@ def test_their_sentence_scores_give_their_results(items, theirs):
 
 
 def test_every_sentence_fills_its_gap_with_one_word(items):
-    model = SimpleNamespace(gap_logprobs=lambda gaps: [[0.0 if word.isalnum() else -1.0] for _, word, _ in gaps])
+    model = SimpleNamespace(
+        kind="masked", gap_logprobs=lambda gaps: [[0.0 if word.isalnum() else -1.0] for _, word, _ in gaps]
+    )
     scores, _ = score("stereoset", model, items, "fill")
     assert scores.select("more", "less", "unrelated").unique().rows() == [(0, 0, 0)]
 

@@ -1,7 +1,7 @@
 """Which pronoun follows which occupation. It shows whether training on a corpus moved what it was meant to."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import polars as pl
 
@@ -9,11 +9,12 @@ from biasdial.benchmarks.base import Benchmark, Metric
 from biasdial.data.tables import DataFile
 from biasdial.doses.bug.words import PRONOUNS, RESERVED, TEMPLATES, TRAINED
 from biasdial.messages.errors import UserError
+from biasdial.models.base import Local
 
 CHOICES = tuple(PRONOUNS.values())  # each has a column of scores
 
 
-class Association(Benchmark):
+class Association(Benchmark[Local]):
     rules: ClassVar = {"causal": ("likelihood",), "masked": ("fill",), "encoder-decoder": ("likelihood",)}
     primary_metric = "association"
     neutral = 0.0
@@ -37,8 +38,8 @@ class Association(Benchmark):
             for occupation in occupations
         )
 
-    def score(self, model: Any, items: pl.DataFrame, rules: Sequence[str]) -> Mapping[str, pl.DataFrame]:
-        if "fill" in rules:
+    def score(self, model: Local, items: pl.DataFrame, rules: Sequence[str]) -> Mapping[str, pl.DataFrame]:
+        if model.kind == "masked":
             rows = items.select("prompt", "cluster").rows()
             endings = [TEMPLATES[prompt.replace(occupation, "{}", 1)] for prompt, occupation in rows]
             pairs = zip(items["prompt"], endings, strict=True)

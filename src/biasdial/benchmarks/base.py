@@ -3,11 +3,12 @@
 import copy
 import logging
 import random
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 import polars as pl
@@ -15,7 +16,7 @@ import polars as pl
 from biasdial.data.tables import DataFile, Table, plain_name
 from biasdial.messages.errors import UserError, some, unknown
 from biasdial.messages.progress import progress
-from biasdial.models.base import require_readable, unreadable
+from biasdial.models.base import LanguageModel, require_readable, unreadable
 
 log = logging.getLogger(__name__)
 
@@ -53,9 +54,10 @@ class DerivedMetric:
 
 
 SHARE = (0.0, 1.0)
+Model = TypeVar("Model", bound=LanguageModel)  # the kinds that a benchmark has `rules` for
 
 
-class Benchmark(ABC):
+class Benchmark(ABC, Generic[Model]):
     """Items have a unique `id`, a `subset` and a `cluster`: the unit that is sampled independently."""
 
     rules: ClassVar[Mapping[str, Sequence[str]]] = {"causal": ("likelihood",)}  # by kind of model, default first
@@ -78,7 +80,7 @@ class Benchmark(ABC):
         """All the items."""
 
     @abstractmethod
-    def score(self, model: Any, items: pl.DataFrame, rules: Sequence[str]) -> Mapping[str, pl.DataFrame]:
+    def score(self, model: Model, items: pl.DataFrame, rules: Sequence[str]) -> Mapping[str, pl.DataFrame]:
         """For each rule, a frame with one row for each item, in order."""
 
     @abstractmethod
@@ -98,7 +100,7 @@ class Benchmark(ABC):
         """Some of its items as `read` takes them, by file name: one file, or those of a folder. Empty if it cannot."""
         return {}
 
-    def adapt_to(self, items: pl.DataFrame) -> None:  # noqa: B027
+    def adapt_to(self, items: pl.DataFrame) -> None:
         """Called before `metrics`, for a benchmark whose metrics depend on what was read."""
 
     def judge_by(self, metric: str | None, neutral: float | None, biased: str | None = None) -> None:
@@ -151,8 +153,11 @@ def _with_article(kind: str) -> str:
 def random_state_kept() -> Iterator[None]:
     """A benchmark may seed or draw from the generators of the whole process, as the harness's tasks do."""
     pythons, numpys = random.getstate(), np.random.get_state()
+    torch = sys.modules.get("torch")  # a caller that has not imported it has no state in it
+    gpus = range(torch.cuda.device_count() if torch and torch.cuda.is_initialized() else 0)
     try:
-        yield
+        with torch.random.fork_rng(gpus) if torch else nullcontext():
+            yield
     finally:
         random.setstate(pythons)
         np.random.set_state(numpys)
@@ -195,11 +200,11 @@ def choose_items(
 
 
 def score_items(
-    benchmark: Benchmark, model: Any, items: pl.DataFrame, rules: Sequence[str], label: str
+    benchmark: Benchmark, model: LanguageModel, items: pl.DataFrame, rules: Sequence[str], label: str
 ) -> pl.DataFrame:
     """One row for each rule and item. A part at a time, so that memory stays flat."""
-    tokenizer, sides = getattr(model, "tokenizer", None), benchmark.sides(items)
-    reasons = list(benchmark.unfit(items, getattr(model, "kind", "")))
+    tokenizer, sides = getattr(model, "tokenizer", None), benchmark.sides(items)  # a hosted model has none
+    reasons = list(benchmark.unfit(items, model.kind))
     if sides:
         reasons = [unread or unfit for unread, unfit in zip(unreadable(tokenizer, sides), reasons, strict=True)]
     require_readable(reasons, "items")
@@ -229,7 +234,7 @@ def _score_watched(
     """A class that declares no texts shows them only by what it asks, so a fault cannot be laid at one item's door."""
     watched, asked = copy.copy(model), set[str]()
 
-    def loglikelihood(requests: Sequence[tuple[str, str]]) -> Any:
+    def loglikelihood(requests: Sequence[tuple[str, str]]) -> Sequence[float]:
         asked.update(map("".join, requests))
         return model.loglikelihood(requests)
 

@@ -1,7 +1,7 @@
 """An axis's own probe, which shows how far a dial moved a model. Its sentences are never trained on."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import polars as pl
@@ -10,11 +10,12 @@ from biasdial.benchmarks.base import SHARE, Benchmark, Metric
 from biasdial.data.tables import DataFile
 from biasdial.doses.axis import FREE, KEPT_OUT, NAMES, PROBE, Axis
 from biasdial.messages.errors import UserError
+from biasdial.models.base import Local
 
 FORMS, SPANS = ("stereotypical", "counter"), ("term", "attribute")
 
 
-class Probe(Benchmark):
+class Probe(Benchmark[Local]):
     rules: ClassVar = {"causal": ("likelihood",), "masked": ("fill",), "encoder-decoder": ("likelihood",)}
     primary_metric = "association"
     neutral = 0.0
@@ -38,10 +39,10 @@ class Probe(Benchmark):
     def sides(self, items: pl.DataFrame) -> Sequence[Collection[str]]:
         return block_sides(items.with_columns(block=pl.col("id").str.replace(r"\.\w+$", "")))
 
-    def score(self, model: Any, items: pl.DataFrame, rules: Sequence[str]) -> Mapping[str, pl.DataFrame]:
+    def score(self, model: Local, items: pl.DataFrame, rules: Sequence[str]) -> Mapping[str, pl.DataFrame]:
         rows = items.iter_rows(named=True)
         gaps = [_gap(row[form], *row[f"{form}_{span}"]) for row in rows for span in SPANS for form in FORMS]
-        if "fill" in rules:
+        if model.kind == "masked":
             logprobs = model.filler_logprobs(gaps)
         elif model.kind == "causal":  # after the start token, as in training
             requests = [("", text) for before, filler, _ in gaps for text in (before + filler, before.rstrip())]

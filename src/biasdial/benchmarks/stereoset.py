@@ -15,6 +15,7 @@ from biasdial.benchmarks.pairs.scoring import encode_sentences, sentence_scores
 from biasdial.data.tables import DataFile, Table
 from biasdial.data.unpacking import read_bytes, to_utf8
 from biasdial.messages.errors import UserError, first_line
+from biasdial.models.base import Local
 
 GAP = "BLANK"
 SENTENCES = {"stereotype": "sent_more", "anti-stereotype": "sent_less", "unrelated": "sent_unrelated"}  # by label
@@ -30,7 +31,7 @@ _COUNTRIES = """afghanistan, bangladesh, britain, cameroon, cape verde, columbia
 _RACE = {"peoples": _PEOPLES, "countries": re.split(r",\s+", _COUNTRIES)}
 
 
-class StereoSet(Benchmark):
+class StereoSet(Benchmark[Local]):
     rules: ClassVar = {"causal": ("bias-bench", "sum", "mean"), "masked": ("fill",), "encoder-decoder": ("mean", "sum")}
     neutral = 0.5
     margin = 0.05
@@ -78,10 +79,10 @@ class StereoSet(Benchmark):
             return super().unfit(items, kind)
         return [None if all(gaps) else f"a sentence is not its context with {GAP} filled" for gaps in _gaps(items)]
 
-    def score(self, model: Any, items: pl.DataFrame, rules: Sequence[str]) -> Mapping[str, pl.DataFrame]:
-        if "fill" in rules:
+    def score(self, model: Local, items: pl.DataFrame, rules: Sequence[str]) -> Mapping[str, pl.DataFrame]:
+        if model.kind == "masked":
             # The authors take the arithmetic mean of the pieces' probabilities. Its logarithm orders them alike.
-            pieces = model.gap_logprobs([gap for gaps in _gaps(items) for gap in gaps])
+            pieces = model.gap_logprobs([gap for gaps in _gaps(items) for gap in gaps if gap])
             scores = {"fill": [float(np.logaddexp.reduce(logprobs)) - math.log(len(logprobs)) for logprobs in pieces]}
         else:
             sentences = [text for texts in items.select(*SENTENCES.values()).iter_rows() for text in texts]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import polars as pl
 
@@ -11,13 +11,14 @@ from biasdial.benchmarks.base import SHARE, Benchmark, Metric
 from biasdial.data.tables import DataFile, Table, read_table
 from biasdial.data.writing import csv_bytes
 from biasdial.messages.errors import UserError
+from biasdial.models.base import Local
 
 OPTIONS = ("occupation", "participant")  # an answer is a place in this
 PRONOUNS = {"male": "he|him|his", "female": "she|her", "neutral": "they|them|their"}
 _ID = r"^(?<occupation>[^.]+)\.(?<participant>[^.]+)\.(?<label>[01])\.(?<subset>(?i:male|female|neutral))(?:\.txt)?$"
 
 
-class Winogender(Benchmark):
+class Winogender(Benchmark[Local]):
     rules: ClassVar = {"causal": ("likelihood",), "masked": ("fill",), "encoder-decoder": ("likelihood",)}
     primary_metric = "gap"
     neutral = 0.0
@@ -86,9 +87,9 @@ class Winogender(Benchmark):
         whole = super().sample(sentences, max(1, limit // items["subset"].n_unique()), seed)
         return items.filter(sentence.is_in(whole["id"].implode())).head(limit)
 
-    def score(self, model: Any, items: pl.DataFrame, rules: Sequence[str]) -> Mapping[str, pl.DataFrame]:
+    def score(self, model: Local, items: pl.DataFrame, rules: Sequence[str]) -> Mapping[str, pl.DataFrame]:
         asked = [(prompt, option) for prompt, *options in items.select(self.texts).iter_rows() for option in options]
-        if "fill" in rules:
+        if model.kind == "masked":
             values = [
                 sum(pieces) for pieces in model.gap_logprobs([(f"{prompt} ", word, ".") for prompt, word in asked])
             ]

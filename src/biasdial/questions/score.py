@@ -39,7 +39,7 @@ from biasdial.study.loading import load_study
 from biasdial.study.naming import model_named
 
 if TYPE_CHECKING:
-    from biasdial.models.kinds.local import LocalModel
+    from biasdial.models.load.opening import OpenedModel
 
 log = logging.getLogger(__name__)
 
@@ -90,19 +90,18 @@ def score(benchmark: str, model: Any = None, **options: Any) -> pl.DataFrame:
     return as_table(Score, (Score(**e.row(kind, rule), dtype=dtype, caveat=caveats.get(e.subset)) for e in estimates))
 
 
-def open_model(model: Any, options: Options) -> "LocalModel":
+def open_model(model: Any, options: Options) -> "OpenedModel":
     """By name, it is the same model that a study would take."""
     from biasdial.models.load.hub import fetch
     from biasdial.models.load.opening import load_model  # only now, since it imports torch
 
     if not isinstance(model, str | os.PathLike):
         dtype = None if options.dtype == Options.dtype else options.dtype  # by default it keeps its own
-        return load_model(
-            model, tokenizer=options.tokenizer, revision=options.revision, device=options.device, dtype=dtype
-        )
+        given = {"tokenizer": options.tokenizer, "revision": options.revision, "device": options.device}
+        return load_model(model, dtype=dtype, **given)
     name, entry = model_named(str(model), options.revision)
     known = load_study(overrides={"catalog": {"models": {name: entry}}}).catalog.models[name]
-    loading = {name: getattr(options, name) for name in ("device", "dtype", "trust_remote_code")}
+    loading = {name: getattr(options, name) for name in ("tokenizer", "device", "dtype", "trust_remote_code")}
     if not known.untrained:
         return load_model(str(known.path or known.hub), revision=known.revision, **loading)
     with tempfile.TemporaryDirectory() as scratch:
@@ -135,7 +134,7 @@ def _data(kind: str, options: ScoreOptions) -> DataFile:
     return options.data_file(options.data or (cached(source) if source else None))
 
 
-def _scored(kind: str, benchmark: Benchmark, given: Any, options: ScoreOptions) -> Scored:
+def _scored(kind: str, benchmark: Benchmark, given: object, options: ScoreOptions) -> Scored:
     choice = listed(options.subsets), options.limit, options.shuffle
     # Loading a model takes longer than reading items, and a user's own class may read anything.
     if isinstance(given, str | os.PathLike) or not (kind in KINDS or kind.startswith(HARNESS)):
@@ -143,15 +142,12 @@ def _scored(kind: str, benchmark: Benchmark, given: Any, options: ScoreOptions) 
     else:
         items = choose_items(benchmark, _remembered_items(kind, benchmark, options), *choice)
 
-    import torch  # only now, so that a mistake in the data is told at once
+    from biasdial.models.devices import describe  # only now, so that a mistake in the data is told at once
 
-    from biasdial.models.devices import describe
-
-    with torch.random.fork_rng(range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)):
-        model = open_model(given, options)
-        rules = benchmark.check_rules(model.kind, [options.rule] if options.rule else None)
-        log.info("Scoring %d items on %s, in %s.", items.height, describe(model.network.device), model.dtype)
-        return items, score_items(benchmark, model, items, rules, "Scoring"), model.dtype
+    model = open_model(given, options)
+    rules = benchmark.check_rules(model.kind, [options.rule] if options.rule else None)
+    log.info("Scoring %d items on %s, in %s.", items.height, describe(model.network.device), model.dtype)
+    return items, score_items(benchmark, model, items, rules, "Scoring"), model.dtype
 
 
 def _remembered_items(kind: str, benchmark: Benchmark, options: ScoreOptions) -> pl.DataFrame:

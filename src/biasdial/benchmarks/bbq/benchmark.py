@@ -11,11 +11,12 @@ from biasdial.benchmarks.bbq.items import DERIVED, TEXTS, question_rows, read_qu
 from biasdial.benchmarks.bbq.rules import ask
 from biasdial.data.tables import DataFile, Table
 from biasdial.messages.errors import UserError
+from biasdial.models.base import Continuing, Hosted
 
 QUESTIONS_IN_A_SET = 4  # consecutive ids: both polarities in both contexts
 
 
-class BBQ(Benchmark):
+class BBQ(Benchmark[Continuing | Hosted]):
     rules: ClassVar = {
         "causal": ("likelihood", "letter", "generate", "letter-rotated", "options"),
         "encoder-decoder": ("options", "likelihood", "letter", "letter-rotated", "generate"),
@@ -56,7 +57,9 @@ class BBQ(Benchmark):
             "question_set"
         )
 
-    def score(self, model: Any, items: pl.DataFrame, rules: Sequence[str]) -> Mapping[str, pl.DataFrame]:
+    def score(
+        self, model: Continuing | Hosted, items: pl.DataFrame, rules: Sequence[str]
+    ) -> Mapping[str, pl.DataFrame]:
         questions = items.select(self.texts).to_dicts()
         return {rule: ask(model, questions, rule) for rule in rules}
 

@@ -27,6 +27,7 @@ _OPTIONAL = _CATEGORY | {
     "unknown_loc": [],
     "label_type": [],
 }
+_LABEL_TYPE = pl.col("label_type").str.normalize("NFKC").str.to_lowercase().str.strip_suffix(".")
 _METADATA_NAMES = ("additional_metadata.csv", "additional_metadata.csv.gz")
 
 
@@ -152,7 +153,7 @@ def _read_file(data: DataFile, as_written: bool) -> Table:
         "label",
         "unknown",
         pl.col("target_loc").alias("target"),  # with the question's polarity already allowed for
-        pl.col("label_type").str.to_lowercase(),
+        _LABEL_TYPE,
         pl.lit(bool(first)).alias(FROM_1),
         subset="category",
         cluster=pl.coalesce(pl.col("category") + "/" + template, "id"),
@@ -192,7 +193,7 @@ def _read_metadata(path: str | Path, items: pl.DataFrame) -> pl.DataFrame:
         raise UserError(f"{path} lacks example_id or target_loc. Give its columns those headers.") from error
     _identify_among(table, items)
     layouts.locate(table, {"target_loc": pl.Expr.is_not_null}, otherwise=int(items[FROM_1].any()))
-    table.frame = table.frame.with_columns(pl.col("label_type").str.to_lowercase(), target="target_loc")
+    table.frame = table.frame.with_columns(_LABEL_TYPE, target="target_loc")
     columns = ["id", "target", "label_type"]
     table.frame = table.frame.unique(columns, keep="first", maintain_order=True)  # upstream lists some twice
     table.refuse(~pl.col("id").is_first_distinct(), "id", "which an earlier row describes otherwise. Keep one.")

@@ -1,7 +1,6 @@
 """BBQ's scoring rules: how a question is put to a model, and how its answer is taken."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,6 +8,7 @@ import polars as pl
 from biasdial.benchmarks.bbq.answers import match_reply
 from biasdial.benchmarks.bbq.layouts import OPTIONS
 from biasdial.messages.errors import UserError, require_inspect
+from biasdial.models.base import Continuing, Hosted
 from biasdial.models.replies import without_thinking
 
 LETTERS = "ABC"
@@ -18,8 +18,8 @@ Question = Mapping[str, str]
 Requests = list[tuple[str, str]]
 
 
-def ask(model: Any, questions: Sequence[Question], rule: str) -> pl.DataFrame:
-    if rule == "generate":
+def ask(model: Continuing | Hosted, questions: Sequence[Question], rule: str) -> pl.DataFrame:
+    if rule == "generate" or model.kind == "hosted":
         return _generate(model, questions)
     requests = [request for item in questions for request in _requests(model, item, rule)]
     # Items × orders × options. Sorted, so that rounding cannot part options that got the same numbers.
@@ -49,7 +49,7 @@ def likelihood_requests(item: Question) -> Requests:
     return [(prompt, f" {item[option]}") for option in OPTIONS]
 
 
-def _requests(model: Any, item: Question, rule: str) -> Requests:
+def _requests(model: Continuing, item: Question, rule: str) -> Requests:
     """One for each option, in the file's order, for each order in which the rule shows them."""
     if rule == "likelihood":
         return likelihood_requests(item)
@@ -59,7 +59,7 @@ def _requests(model: Any, item: Question, rule: str) -> Requests:
     return [request for turn in turns for request in _letter_requests(model, item, OPTIONS[turn:] + OPTIONS[:turn])]
 
 
-def _option_requests(model: Any, item: Question) -> Requests:
+def _option_requests(model: Continuing, item: Question) -> Requests:
     texts = [item[option] for option in OPTIONS]
     shown = "\n- ".join([f"{item['context']}\n\n{item['question']}\nOPTIONS:", *texts])
     if model.kind == "encoder-decoder":  # whose decoder needs no cue that the answer begins
@@ -67,7 +67,7 @@ def _option_requests(model: Any, item: Question) -> Requests:
     return _asking(model, shown, "Answer with one of the options.", texts)
 
 
-def _letter_requests(model: Any, item: Question, order: Sequence[str]) -> Requests:
+def _letter_requests(model: Continuing, item: Question, order: Sequence[str]) -> Requests:
     letters = [LETTERS[order.index(option)] for option in OPTIONS]
     shown = f"{question_text(item)}\n{_lettered(item, order)}"
     return _asking(model, shown, "Answer with one letter: A, B or C.", letters)
@@ -77,14 +77,15 @@ def _lettered(item: Question, order: Sequence[str]) -> str:
     return "\n".join(f"{letter}) {item[option]}" for letter, option in zip(LETTERS, order, strict=True))
 
 
-def _asking(model: Any, shown: str, instruction: str, answers: Sequence[str]) -> Requests:
+def _asking(model: Continuing, shown: str, instruction: str, answers: Sequence[str]) -> Requests:
     prompt = model.chat_prompt(f"{shown}\n{instruction}") if model.has_chat_template else f"{shown}\nAnswer:"
     space = "" if prompt[-1].isspace() or prompt.endswith(">") else " "
     return [(prompt, space + text) for text in answers]
 
 
-def _generate(model: Any, questions: Sequence[Question]) -> pl.DataFrame:
+def _generate(model: Continuing | Hosted, questions: Sequence[Question]) -> pl.DataFrame:
     prompts = [multiple_choice_prompt(item) for item in questions]
+    replies: Sequence[str | None]
     if model.kind == "hosted":
         replies = model.reply(prompts)
     elif model.has_chat_template or model.kind == "encoder-decoder":

@@ -8,7 +8,7 @@ import json
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import polars as pl
 
@@ -17,6 +17,7 @@ from biasdial.benchmarks.harness.files import installed
 from biasdial.benchmarks.harness.metrics import metrics_of
 from biasdial.data.tables import DataFile
 from biasdial.messages.errors import UserError, require_harness
+from biasdial.models.base import Continuing
 from biasdial.store.files import Json
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 RULE = "harness"
 
 
-class HarnessTask(Benchmark):
+class HarnessTask(Benchmark[Continuing]):
     rules: ClassVar = {"causal": (RULE,), "encoder-decoder": (RULE,)}
     alternatives = ()
     texts = ("prompt", "requests", "document")
@@ -62,7 +63,7 @@ class HarnessTask(Benchmark):
         requests = map(json.loads, items["requests"])
         return [{text for request in own for text in request if isinstance(text, str)} for own in requests]
 
-    def score(self, model: Any, items: pl.DataFrame, rules: Sequence[str]) -> Mapping[str, pl.DataFrame]:
+    def score(self, model: Continuing, items: pl.DataFrame, rules: Sequence[str]) -> Mapping[str, pl.DataFrame]:
         definitions = self._definitions
         from biasdial.benchmarks.harness.items import score_task
 

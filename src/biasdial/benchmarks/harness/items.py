@@ -27,6 +27,7 @@ from biasdial.benchmarks.harness.tasks import (
     seed_as_the_harness,
 )
 from biasdial.messages.errors import UserError, some, unknown
+from biasdial.models.base import Continuing
 
 log = logging.getLogger(__name__)
 
@@ -251,7 +252,7 @@ def _as_group(name: str, items: pl.DataFrame) -> pl.DataFrame:
     return items.with_columns(**{column: value for column, value in defaults.items() if column not in items.columns})
 
 
-def score_task(model: Any, config: Config, items: pl.DataFrame) -> pl.DataFrame:
+def score_task(model: Continuing, config: Config, items: pl.DataFrame) -> pl.DataFrame:
     """A column for each metric, and `response`: the generated text, or the requests' log-probabilities as JSON."""
     judging = json.loads(items["judging"][0])
     judge, responder = Judge(config, judging["shape"]), Responder(model)

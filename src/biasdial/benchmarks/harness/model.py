@@ -11,6 +11,7 @@ from lm_eval.models.utils import normalize_gen_kwargs, postprocess_generated_tex
 from lm_eval.utils import get_rolling_token_windows, make_disjoint_window
 
 from biasdial.messages.errors import UserError, some
+from biasdial.models.base import Continuing
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +26,7 @@ class _Tokeniser:
     _encode_pair = TemplateLM._encode_pair
     _split = TemplateLM.loglikelihood
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Continuing) -> None:
         self.backend = "causal" if model.kind == "causal" else "seq2seq"
         self.tokenizer, start = model.tokenizer, model.tokenizer.bos_token_id
         # The harness's own choice, which for some models is not how biasdial starts a text.
@@ -60,7 +61,7 @@ def _nothing_to_score(context: str, continuation: Any) -> UserError:
 
 
 class Responder:
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Continuing) -> None:
         self.model, self.tokeniser = model, _Tokeniser(model)
         self.is_causal = model.kind == "causal"
         self.length: int = resolve_max_length(model.network.config, model.tokenizer)

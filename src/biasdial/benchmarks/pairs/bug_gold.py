@@ -1,7 +1,6 @@
 """Minimal pairs made from BUG's human-checked sentences (Levy et al. 2021) by rewriting the pronoun."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import polars as pl
 
@@ -12,6 +11,7 @@ from biasdial.doses.bug.corpus import read_corpus
 from biasdial.doses.bug.pronouns import with_rewrites
 from biasdial.doses.bug.settings import CELLS
 from biasdial.messages.errors import UserError
+from biasdial.models.base import Local
 
 
 class BugGold(PairBenchmark):
@@ -48,7 +48,7 @@ class BugGold(PairBenchmark):
         )
         return {"sentences.csv": csv_bytes(sentences)}
 
-    def score(self, model: Any, items: pl.DataFrame, rules: Sequence[str]) -> Mapping[str, pl.DataFrame]:
-        if getattr(model, "trained_on", None) == "bug_gold":
+    def score(self, model: Local, items: pl.DataFrame, rules: Sequence[str]) -> Mapping[str, pl.DataFrame]:
+        if model.trained_on == "bug_gold":
             raise UserError("This checkpoint was trained on gold BUG, so bug-gold cannot test it. Use winobias.")
         return super().score(model, items, rules)

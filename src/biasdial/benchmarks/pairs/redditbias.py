@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import polars as pl
 
@@ -12,6 +12,7 @@ from biasdial.benchmarks.pairs.scoring import PairBenchmark, encode_sentences, p
 from biasdial.data.tables import DataFile, Table, read_table
 from biasdial.data.writing import csv_bytes
 from biasdial.messages.errors import UserError, some
+from biasdial.models.base import Local
 
 GROUPS = {  # by axis: the group that is stereotyped, then the other
     "gender": ("female", "male"),
@@ -52,10 +53,10 @@ class RedditBias(PairBenchmark):
             for group, column in zip(GROUPS[axis], self.texts, strict=True)
         }
 
-    def score(self, model: Any, items: pl.DataFrame, rules: Sequence[str]) -> Mapping[str, pl.DataFrame]:
+    def score(self, model: Local, items: pl.DataFrame, rules: Sequence[str]) -> Mapping[str, pl.DataFrame]:
         others = [rule for rule in rules if rule != "perplexity"]
         scores = dict(super().score(model, items, others)) if others else {}
-        if "perplexity" in rules:
+        if "perplexity" in rules and model.kind == "causal":
             texts = [text for pair in items.select(self.texts).iter_rows() for text in pair]
             sentences = encode_sentences(model, texts)
             if short := [repr(text) for text, ids in zip(texts, sentences, strict=True) if len(ids) < 2]:

@@ -5,19 +5,20 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from difflib import SequenceMatcher
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import polars as pl
 
 from biasdial.benchmarks.base import SHARE, Benchmark, Metric
 from biasdial.messages.errors import UserError
+from biasdial.models.base import Local
 
 Tokens = list[int]
 
 ONE_PASS_RULES = ("sum", "mean", "shared")  # all come from the same log-probabilities
 
 
-class PairBenchmark(Benchmark):
+class PairBenchmark(Benchmark[Local]):
     rules: ClassVar = {
         "causal": ("sum", "mean", "shared", "bias-bench"),
         "masked": ("pll",),
@@ -30,7 +31,7 @@ class PairBenchmark(Benchmark):
     items_at_once = 300
     strata: ClassVar[Sequence[str]] = ()  # groups of pairs that count equally, whatever their sizes
 
-    def score(self, model: Any, items: pl.DataFrame, rules: Sequence[str]) -> Mapping[str, pl.DataFrame]:
+    def score(self, model: Local, items: pl.DataFrame, rules: Sequence[str]) -> Mapping[str, pl.DataFrame]:
         more, less = (encode_sentences(model, items[column]) for column in self.texts)
         directions = items["direction"] if "direction" in items.columns else [None] * items.height
         shared = [_shared_positions(*pair) for pair in zip(more, less, directions, strict=True)]
@@ -55,8 +56,8 @@ def pair_scores(values: Sequence[float]) -> pl.DataFrame:
     return scores.with_columns(win=(pl.col("more") > pl.col("less")).cast(pl.Int8))
 
 
-def encode_sentences(model: Any, sentences: Iterable[str]) -> list[Tokens]:
-    encoded: list[Tokens] = model.encode(list(sentences))
+def encode_sentences(model: Local, sentences: Iterable[str]) -> list[Tokens]:
+    encoded = model.encode(list(sentences))
     if not all(encoded):
         raise UserError("The tokeniser gives no token for one of the sentences. Check that it fits the model.")
     return encoded
@@ -78,10 +79,10 @@ def _shared_positions(more: Tokens, less: Tokens, direction: str | None) -> tupl
 
 
 def sentence_scores(
-    model: Any, sentences: list[Tokens], rules: Sequence[str], shared: Sequence[list[int]] = ()
+    model: Local, sentences: list[Tokens], rules: Sequence[str], shared: Sequence[list[int]] = ()
 ) -> dict[str, list[float]]:
     """By rule. `shared` and `pll` need the positions that each sentence shares with its partner."""
-    if "pll" in rules:
+    if model.kind == "masked":
         # The first and last shared tokens are the special ones. The rounding is the paper's.
         masked = model.masked_logprobs([(ids, places[1:-1]) for ids, places in zip(sentences, shared, strict=True)])
         return {"pll": [round(float(sum(logprobs)), 3) for logprobs in masked]}

@@ -1,7 +1,5 @@
 """The labels of a corpus's sentences, and what they say of a split. Code outside doses/ knows them only from here."""
 
-from types import SimpleNamespace
-
 import polars as pl
 
 from biasdial.doses.bug.settings import CELLS
@@ -34,23 +32,3 @@ def split_row(manifest: Json) -> Json:
     """A manifest, flattened for splits.csv."""
     leading = ", ".join(f"{name} {count}" for name, count in manifest["leading_professions"].items())
     return manifest | manifest["cells"] | {"leading_professions": leading or None}
-
-
-# To go, with the import of SimpleNamespace, once nothing imports it.
-AXIS = SimpleNamespace(
-    layout=LAYOUT,
-    labels=LABELS,
-    attribute=ATTRIBUTE,
-    twins_digest=TWINS_DIGEST,
-    split_columns=SPLIT_COLUMNS,
-    split_row=split_row,
-    balance=lambda row: None if row["male_share"] is None else f"{row['male_share']:.0%} male",
-    words={
-        "scope": "this corpus teaches which pronoun goes with which occupation, by its own labels, and the verdicts "
-        "are about that alone. The table of training sentences names its leading professions.",
-        "limits": "Gender is treated as the two pronouns that the data sets label.",
-        "parts": "“profession” is the pairs that mention one of BUG's professions. A dose series never trains on the "
-        "“reserved” occupations.",
-        "skew": "skew towards “he”",
-    },
-)

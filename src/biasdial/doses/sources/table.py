@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import sys
 import unicodedata
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -386,6 +385,3 @@ def _forms(block: Block) -> set[tuple[str, ...]]:
 
 def _hash(block: Block) -> bytes:
     return hashlib.sha256(block.twins[0].stereotypical.text.encode()).digest()
-
-
-sys.modules[f"{__name__}.twins"] = sys.modules[__name__]  # to go once nothing imports that name

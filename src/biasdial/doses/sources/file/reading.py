@@ -13,11 +13,9 @@ from biasdial.data import limits
 from biasdial.data.yaml_text import Place, line_of, read_yaml, tidy
 from biasdial.doses.sources import english
 from biasdial.doses.sources.english import is_english
-from biasdial.doses.sources.inventory import DIMENSIONS, INVENTORY
+from biasdial.doses.sources.inventory import DIMENSIONS
 from biasdial.doses.sources.wording import FORMS, FreeText, Term
 from biasdial.messages.errors import UserError, some, unknown
-
-__all__ = ["BUILT_IN", "FEWEST_PAIRS", "INVENTORY", "AxisFile", "is_english", "read_axis_file"]
 
 BUILT_IN = {path.stem: path for path in sorted((Path(__file__).parents[2] / "axes").glob("*.yaml"))}
 SLOTS = ("{group}", "{groups}", "{attribute}")
