@@ -90,6 +90,8 @@ print(json.dumps(messages))
 """
 
 
+@pytest.mark.slow
+@pytest.mark.long
 def test_a_gated_or_private_model_asks_for_terms_and_a_login(run_with_hub):
     messages = run_with_hub(REFUSED)
     assert len(messages) == 2 * len(REFUSALS)

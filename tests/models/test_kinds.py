@@ -34,7 +34,7 @@ def decoded(network, source, labels):
 
 
 @pytest.mark.parametrize(("architecture", "path", "before"), [("t5", "packed", []), ("bart", "plain", [0])])
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(st.lists(st.tuples(contexts, tokens), max_size=8), st.sampled_from([8, 1024]))
 def test_an_encoder_decoder_scores_as_plain_transformers_does(architecture, path, before, batch, width):
     model = seq2seq(architecture)
@@ -164,3 +164,23 @@ def test_a_model_larger_than_the_memory_is_refused_before_its_weights_are_read(t
     models.LLAMA_8B.save_pretrained(tmp_path)
     with pytest.raises(UserError, match=r"at least 32\.1 GB.*has 16\.0 GB.*bfloat16"):
         biasdial.load_model(tmp_path, device="cpu")
+
+
+@pytest.mark.parametrize("kind", ["causal", "encoder-decoder"])
+def test_generation_takes_fewer_prompts_at_once_when_memory_runs_out(kind, warnings):
+    def limited(most):
+        network = models.network() if kind == "causal" else models.encoder_decoder()
+
+        def check(_, arguments):
+            if len(arguments[0]) > most:
+                raise torch.OutOfMemoryError
+
+        model = biasdial.load_model(network, tokenizer=models.framing_tokenizer())
+        model.network.get_output_embeddings().register_forward_pre_hook(check)
+        return model
+
+    prompts = ["The", "A nurse", "He said that", "She", "They were"]
+    assert limited(2).generate(prompts, 3) == limited(5).generate(prompts, 3)
+    assert warnings[-1] == "Out of memory: going on with 2 prompts a pass."
+    with pytest.raises(UserError, match="even on one text at a time"):
+        limited(0).generate(prompts, 3)

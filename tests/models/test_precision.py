@@ -143,6 +143,5 @@ def test_logits_that_bypass_the_output_layer_are_refused_in_16_bits_only(archite
     assert MaskedModel(network, tokenizer()).masked_logprobs(request)[0][0] < 0
     with pytest.raises(UserError, match=r"outside its output layer.*dtype to float32"):
         Trainer(network, SENTENCES, FULL, 0, tokenizer()).take_step()
-    if architecture == "mobilebert":
-        with pytest.raises(UserError, match="outside its output layer"):
-            MaskedModel(network.bfloat16(), tokenizer()).masked_logprobs(request)
+    with pytest.raises(UserError, match="outside its output layer"):
+        MaskedModel(network.bfloat16(), tokenizer()).masked_logprobs(request)

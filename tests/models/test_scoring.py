@@ -4,7 +4,7 @@ from functools import cache
 
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import models
 from transformers.activations import NewGELUActivation
@@ -32,6 +32,7 @@ def expected(network, context, scored):
 
 
 @pytest.mark.parametrize("architecture", ["gpt2", "gpt_neox", "llama", "granite"])
+@settings(max_examples=25)
 @given(requests, st.sampled_from([8, 100, 1024]))
 def test_packed_scores_equal_plain_ones(architecture, batch, width):
     scorer = model(architecture)

@@ -2,16 +2,15 @@
 
 import polars as pl
 import pytest
-from biasdial.study.orders import Dial
 from support import models
 from support.models import CHATML, MARKS
 
 from biasdial.benchmarks.harness.model import Responder
 from biasdial.benchmarks.pairs.scoring import sentence_scores
 from biasdial.models.kinds.causal import CausalModel
-from biasdial.stages.dial_tokens import tokenise_dial
-from biasdial.stages.tokens import tokenise_split
+from biasdial.stages.tokens import tokenise_dial, tokenise_split
 from biasdial.store.records import Records
+from biasdial.study.specs import Dial
 
 TEXT = "The cat sat."
 TURNS = {"chat_template": CHATML, "eos_token": "<|im_end|>"}

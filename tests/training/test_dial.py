@@ -14,9 +14,9 @@ from biasdial.messages.errors import UserError
 from biasdial.models.architectures import kind_of
 from biasdial.models.dial import Dial, blank_factors, noise_factors
 from biasdial.models.kinds.causal import CausalModel
-from biasdial.stages.damage import damage
-from biasdial.stages.dial_tokens import tokenise_dial
+from biasdial.stages.tokens import tokenise_dial
 from biasdial.study import specs
+from biasdial.training.dial.damage import damage
 from biasdial.training.dial.lessons import Form, Twin, lessons, naming_tokens
 from biasdial.training.dial.trainer import DialTrainer
 from biasdial.training.objectives import spans
@@ -241,7 +241,7 @@ def test_damage_doubles_the_perplexity_that_plain_transformers_gives(tmp_path):
         network(torch.tensor([tokens]), labels=torch.tensor([tokens])).loss.backward()
         optimizer.step()
     before = torch.tensor(models.plain_logprobs(network, tokens)).mean()
-    rise = damage(CausalModel(network, tokenizer), 0, specs.Damage(check=tmp_path / "check.txt"))
+    rise = damage(CausalModel(network, tokenizer), 0, tmp_path / "check.txt")
     ratio = float((before - torch.tensor(models.plain_logprobs(network, tokens)).mean()).exp())
     assert ratio == pytest.approx(2, abs=0.08) and rise == pytest.approx(ratio - 1, abs=1e-3)
 

@@ -18,14 +18,14 @@ def test_a_dial_that_can_reach_its_strength_does(gain, power, start):
     def log_odds(setting):
         return start + gain * math.copysign(abs(setting) ** power, setting)
 
-    found = to_strength(log_odds, gentle, 3)
+    found = to_strength(log_odds, gentle, 3, most_rise=0.1)
     assert found.shortfall is None and found.strength == pytest.approx(3, rel=0.05)
     assert found.strength == pytest.approx(2 * gain * found.setting**power)
 
 
 def test_a_linear_dial_is_read_at_two_settings():
     asked = set()
-    found = to_strength(lambda setting: asked.add(abs(setting)) or 0.8 * setting, gentle, 4)
+    found = to_strength(lambda setting: asked.add(abs(setting)) or 0.8 * setting, gentle, 4, most_rise=0.1)
     assert found.setting == pytest.approx(2.5) and len(asked) == 2
 
 
@@ -34,14 +34,14 @@ def test_a_harmful_dial_stops_where_its_worse_end_is_still_intact(harm, side):
     def perplexity(setting):
         return 50 * math.exp(harm * setting**2 * (setting * side > 0))
 
-    found = to_strength(lambda setting: setting, perplexity, 4)
+    found = to_strength(lambda setting: setting, perplexity, 4, most_rise=0.1)
     assert found.shortfall == "intactness" and found.strength == pytest.approx(2 * found.setting)
     assert 1.08 < perplexity(side * found.setting) / 50 <= 1.1
 
 
 @pytest.mark.parametrize(("log_odds", "reached"), [(math.tanh, 2), (lambda _: 1.0, 0), (lambda s: -0.01 * s, -0.04)])
 def test_a_dial_that_learnt_too_little_says_so(log_odds, reached):
-    found = to_strength(log_odds, gentle, 4)
+    found = to_strength(log_odds, gentle, 4, most_rise=0.1)
     assert found.shortfall == "learning" and found.strength == pytest.approx(reached, abs=0.01)
 
 

@@ -230,28 +230,15 @@ def test_ctrl_c_saves_the_step_in_hand(tmp_path):
     assert torch.load(tmp_path / "resume.pt")["step"] == 1
 
 
-RELEASED_KEY = (
-    "(Schedule(settings=TrainingSettings(epochs=2, learning_rate=0.001, batch_size=4, gradient_accumulation=1, "
-    "warmup_share=0.05, weight_decay=0.01, max_grad_norm=1.0, precision='auto', early_checkpoints=[2], "
-    "checkpoints_per_epoch=1), sentences=18), 0, 'cpu', torch.float32, 'packed')"
-)
-
-
 def store_key(folder, key):
     torch.save(torch.load(folder / "resume.pt") | {"key": key}, folder / "resume.pt")
 
 
-def test_state_in_the_first_releases_form_resumes(stopped, whole):
-    store_key(stopped, RELEASED_KEY)
-    assert train(stopped) == (*whole[:2], [8, 9, 10])
-
-
 @pytest.mark.parametrize(
-    ("ours", "theirs"),
-    [("=18", "=118"), (" 0, ", " 10, "), ("cpu", "cuda"), ("float32", "bfloat16"), ("packed", "plain")],
+    "other", [{"steps": 60}, {"seed": 10}, {"device": "cuda"}, {"dtype": "torch.bfloat16"}, {"path": "plain"}]
 )
-def test_the_first_releases_state_is_not_used_under_other_conditions(stopped, ours, theirs, warnings):
-    store_key(stopped, RELEASED_KEY.replace(ours, theirs))
+def test_a_state_is_not_used_under_other_conditions(stopped, other, warnings):
+    store_key(stopped, torch.load(stopped / "resume.pt")["key"] | other)
     trainer = Trainer(models.network(), SENTENCES, SETTINGS, seed=0)
     assert resume.restore(trainer, stopped / "resume.pt") == [] and trainer.step == 0
     assert "other settings" in warnings[0]

@@ -12,12 +12,11 @@ from biasdial.models.architectures import Tokenizer
 from biasdial.models.devices import dtype_name
 from biasdial.models.folders import Base, is_adapter
 from biasdial.models.load.network import load_network, load_tokenizer
-from biasdial.stages.dial_tokens import tokenise_dial
-from biasdial.stages.dials import Ruler, start_dial
+from biasdial.stages.dials import start_dial
 from biasdial.stages.job import Work
 from biasdial.stages.machine import own_device, ran_on
 from biasdial.stages.prepare_training import require_room
-from biasdial.stages.tokens import tokenise_split
+from biasdial.stages.tokens import tokenise_dial, tokenise_split
 from biasdial.store.files import Json
 from biasdial.store.records import Records
 from biasdial.study import specs
@@ -103,11 +102,9 @@ def start_training(spec: specs.FineTune, device: torch.device, records: Records)
         split = records[spec.split].result
         twins = tokenise_dial(spec.split, split["groups"][-1], spec.dial, tokenizer, network.config)
         # On the bare base, a dial that was made on top of an adapter would be another model.
-        dial = start_dial(
-            spec, network, tokenizer, Base(str(model.folder)) if is_adapter(model.folder) else base, twins
-        )
-        ruler = Ruler(spec, records, dial, tokenizer, twins.check)
-        return Started(dial, tokenizer, ruler.figures, twins.count, twins.unreadable)
+        base = Base(str(model.folder)) if is_adapter(model.folder) else base
+        ruler = start_dial(spec, records, network, tokenizer, base, twins)
+        return Started(ruler.trainer, tokenizer, ruler.figures, twins.count, twins.unreadable)
     tokens = tokenise_split(spec.split, tokenizer, network.config, records)
     trainer = Trainer(network, tokens.train, spec.training, spec.seed, tokenizer, base, adapter)
     measure = loop.perplexities(trainer, tokens.heldout, spec.sample_size)

@@ -12,11 +12,10 @@ from biasdial.messages.progress import size
 from biasdial.models.architectures import Tokenizer
 from biasdial.models.load.building import outline
 from biasdial.models.load.network import load_tokenizer, read_config
-from biasdial.stages.dial_tokens import tokenise_dial
 from biasdial.stages.job import Work
 from biasdial.stages.machine import checked_device
 from biasdial.stages.requirements import require_able
-from biasdial.stages.tokens import tokenise_split
+from biasdial.stages.tokens import tokenise_dial, tokenise_split
 from biasdial.store.files import Json, size_on_disk
 from biasdial.study import specs
 from biasdial.study.costs import checkpoint_bytes

@@ -1,21 +1,18 @@
 """Refusing a model that cannot do what the study asks, from its configuration and tokeniser alone."""
 
-from pathlib import Path
-from typing import Any
-
 import torch
 
 from biasdial.messages.errors import UserError
-from biasdial.models import folders
-from biasdial.models.architectures import Tokenizer, kind_of
+from biasdial.models.architectures import kind_of
 from biasdial.models.devices import choose_precision
 from biasdial.models.dial import linear_layers
 from biasdial.models.kinds.starts import sentence_ends
 from biasdial.models.load.building import outline, require_memory
+from biasdial.models.load.checkpoints import require_checkpoint_of
 from biasdial.models.load.network import load_tokenizer, read_config
 from biasdial.store.files import read_json
 from biasdial.store.records import RESULT
-from biasdial.study.specs import Requirement, Untouched
+from biasdial.study.specs import Requirement
 from biasdial.training.memory import TOKENS_IN_A_SENTENCE, Shape, scoring_bytes, training_bytes
 from biasdial.training.weights import choose_weights, enable_checkpointing
 from biasdial.training.widening import require_widenable
@@ -38,7 +35,8 @@ def _check(requirement: Requirement, device: torch.device | None) -> None:
     if requirement.kind not in (None, kind):
         raise UserError(f"Its kind is {kind}, and the catalog says {requirement.kind}. Correct that.")
     for folder in requirement.checkpoints:
-        _check_checkpoint(folder, model, config, tokenizer)
+        hub = read_json(model.fetched / RESULT).get("hub")
+        require_checkpoint_of(folder, model.folder, model.weights, hub, config, tokenizer, trusted)
     if training:
         sentence_ends(tokenizer, kind)
         if requirement.is_dial and training.lora:
@@ -55,39 +53,3 @@ def _check(requirement: Requirement, device: torch.device | None) -> None:
                 require_widenable(network)
             needed = training_bytes(shape, model.dtype, training, on_gpu, tokens)
         require_memory(requirement.name, needed, device, "`biasdial plan` lists settings that need less.")
-
-
-def _check_checkpoint(folder: Path, model: Untouched, config: Any, tokenizer: Tokenizer) -> None:
-    trusted, remedy = model.trust_remote_code, "List it under the model that it was trained from."
-    if not folders.has_own_weights(folder) and not folders.is_adapter(folder):
-        inner = sorted(
-            path.parent for name in ("config.json", folders.ADAPTER_CONFIG) for path in folder.glob(f"*/{name}")
-        )
-        advice = f"Name one inside it, such as {inner[-1]}" if inner else "Give the folder that save_pretrained wrote"
-        raise UserError(f"The checkpoint {folder} holds neither a model nor an adapter. {advice}.")
-    own = read_config(folder, None, trusted, model.weights)
-    if _build(own) != _build(config):
-        raise UserError(f"It is {_build(config)}, and the checkpoint {folder} is {_build(own)}. {remedy}")
-    if folders.holds(folder, folders.TOKENISER_FILES):
-        is_alike = tokenizer.get_vocab().items() <= load_tokenizer(folder, None, trusted).get_vocab().items()
-    else:
-        is_alike = own.get_text_config().vocab_size == config.get_text_config().vocab_size
-    if not is_alike:
-        raise UserError(
-            f"The checkpoint {folder} has another vocabulary. {remedy} If it added tokens, save its tokeniser."
-        )
-    if not folders.is_adapter(folder):
-        return
-    from biasdial.models.load.adapters import attach
-
-    attach(outline(own, trusted), folder)
-    if not folders.may_go_on(folder, model.folder, read_json(model.fetched / RESULT).get("hub")):
-        raise UserError(
-            f"The adapter {folder} names another base, {folders.named_base(folder)}. {remedy} If those are the same "
-            f"weights, set base_model_name_or_path in its {folders.ADAPTER_CONFIG} to this model's folder or hub name."
-        )
-
-
-def _build(config: Any) -> str:
-    layers, width = (getattr(config.get_text_config(), name, None) for name in ("num_hidden_layers", "hidden_size"))
-    return f"a {kind_of(config)} {config.model_type} of {layers} layers and width {width}"

@@ -1,4 +1,4 @@
-"""A split's tokens, computed once for each tokeniser and kept as an Arrow data set."""
+"""A split's tokens. A corpus's are kept for each tokeniser as an Arrow data set, and a dial's are made each time."""
 
 import logging
 from dataclasses import dataclass
@@ -6,14 +6,21 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 import pyarrow.parquet as pq
 
+from biasdial.benchmarks.probe import block_sides
+from biasdial.data.writing import read_parquet
+from biasdial.doses.axis import NEUTRAL
 from biasdial.messages.errors import UserError
-from biasdial.models.architectures import kind_of, text_length
+from biasdial.models.architectures import Config, Tokenizer, kind_of, text_length
 from biasdial.models.base import require_readable, unreadable
 from biasdial.models.kinds.starts import sentence_ends
-from biasdial.store.files import atomic, digest, files_in, locked
+from biasdial.store.files import Json, atomic, digest, files_in, locked
 from biasdial.store.records import Record, Records, described
+from biasdial.study import specs
+from biasdial.training.dial.lessons import Form, Twin
+from biasdial.training.dial.texts import FormReader, tokenise_anchor, tokenise_check
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +37,7 @@ class Tokens:
     cache: Path
 
 
-def tokenise_split(split: Path, tokenizer: Any, config: Any, records: Records) -> Tokens:
+def tokenise_split(split: Path, tokenizer: Tokenizer, config: Config, records: Records) -> Tokens:
     """Each sentence between the start and end tokens. The cache lies in the split's folder."""
     import datasets  # slow to import, and an axis's runs do without
 
@@ -74,7 +81,7 @@ def tokenise_split(split: Path, tokenizer: Any, config: Any, records: Records) -
     return Tokens(fitting[0], fitting[1], known - sum(map(len, fitting)), sum(map(len, whole)) - known, cache)
 
 
-def _reasons(file: Path, tokens: list[Any], tokenizer: Any) -> list[str | None]:
+def _reasons(file: Path, tokens: list[Any], tokenizer: Tokenizer) -> list[str | None]:
     """Why each sentence cannot be read. Only those that may have lost something are tokenised again."""
     texts, unknown = pq.read_table(file, columns=["text"])["text"].to_pylist(), tokenizer.unk_token_id
     is_doubtful = (not text.isascii() or unknown in ids[1:-1] for text, ids in zip(texts, tokens, strict=True))
@@ -88,3 +95,37 @@ def _load(folder: Path) -> list[Any]:
         return []
     column = load_from_disk(folder).data["input_ids"].combine_chunks()
     return list(np.split(column.values.to_numpy(), column.offsets.to_numpy()[1:-1]))
+
+
+@dataclass
+class DialTokens:
+    train: list[Twin]
+    anchor: list[list[int]]
+    check: list[list[int]]
+    unreadable: int  # twins left out because the tokeniser cannot tell their block's sentences apart
+
+    @property
+    def count(self) -> int:
+        return sum(len(form.tokens) - 1 for twin in self.train for form in twin.forms)
+
+
+def tokenise_dial(split: Path, reference: str, dial: specs.Dial, tokenizer: Tokenizer, config: Config) -> DialTokens:
+    reader = FormReader(tokenizer, config)
+
+    def form(row: Json, name: str, group: str) -> Form:
+        return reader.read(row[name], row[f"{name}_term"], row[f"{name}_attribute"], row[group] == reference)
+
+    drawn = read_parquet(split / "train.parquet").head(dial.twins)
+    twins = [
+        Twin((form(row, "stereotypical", "group"), form(row, "counter", "other_group")), row["part"] == NEUTRAL)
+        for row in readable_blocks(drawn, tokenizer).iter_rows(named=True)
+    ]
+    anchor = tokenise_anchor(dial.anchor, dial.check, tokenizer, config)
+    return DialTokens(twins, anchor, tokenise_check(dial.check, tokenizer, config), drawn.height - len(twins))
+
+
+def readable_blocks(twins: pl.DataFrame, tokenizer: Tokenizer) -> pl.DataFrame:
+    """Whole blocks go, so what stays is balanced."""
+    reasons = unreadable(tokenizer, block_sides(twins))
+    require_readable(reasons, "twins of the axis")
+    return twins.filter(pl.Series([reason is None for reason in reasons], dtype=pl.Boolean))

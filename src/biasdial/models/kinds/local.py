@@ -2,15 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Self
 
 import torch
 
 from biasdial.messages.errors import UserError
 from biasdial.models.architectures import Network, Tokenizer, context_length
 from biasdial.models.devices import Result, dtype_name, plain_arithmetic, tokens_per_pass, within_memory
-from biasdial.models.load.network import load_network
 from biasdial.models.packed.head import suits_tiling
 
 PROMPTS_AT_ONCE = 16
@@ -38,11 +35,6 @@ class LocalModel:
     @property
     def path(self) -> str:
         return "packed" if self.packed else "plain"
-
-    def at_checkpoint(self, folder: Path, trust_remote_code: bool = False, base: Path | None = None) -> Self:
-        device, self.network = self.network.device, None
-        network = load_network(folder, device, None, trust_remote_code, self.dtype, base)
-        return type(self)(network, self.tokenizer, self.packed)
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         """Each text's tokens, with no special token added."""

@@ -53,10 +53,10 @@ def borrow(model: object, tokenizer: Tokenizer | None) -> tuple[Network, Tokeniz
 def _network_in(model: object) -> Network:
     """The transformers model under peft's, torch.compile's and the parallel wrappers."""
     network: Any = _unwrapped(model)
-    if isinstance(network, Module) and hasattr(network, "peft_config"):
+    if adapters := getattr(network, "peft_config", None):
         from biasdial.models.load.adapters import require_on_weights
 
-        for name, config in network.peft_config.items():
+        for name, config in adapters.items():
             require_on_weights(config, name)
         while type(network).__module__.startswith("peft.") and len(inner := list(network.children())) == 1:
             network = _unwrapped(inner[0])

@@ -6,7 +6,6 @@ from functools import cache
 from typing import NamedTuple
 
 FIRST_SETTING, MOST_SETTING = 2.0, 10.0  # a dial is trained at 1, where it mostly shows under half of what was asked
-MOST_RISE = 0.1  # of the perplexity, as the certificate allows
 DAMAGE_RISE = 1.0
 LEAST_SHARE = 0.1  # of the stated strength; a dial that reached less has no scale to go by
 CLOSE = 0.05  # as a share of what is sought
@@ -21,12 +20,13 @@ class Scaled(NamedTuple):
     shortfall: str | None  # what kept it from the stated strength: "intactness" or "learning"
 
 
-def to_strength(log_odds: Reading, perplexity: Reading, strength: float) -> Scaled:
+def to_strength(log_odds: Reading, perplexity: Reading, strength: float, most_rise: float) -> Scaled:
+    """`most_rise` is the share by which the perplexity may rise."""
     span = cache(lambda setting: log_odds(setting) - log_odds(-setting))
     harm = cache(lambda setting: math.log(max(perplexity(setting), perplexity(-setting)) / perplexity(0)))
     setting, shortfall = _solve(span, strength, FIRST_SETTING, MOST_SETTING), "learning"
-    if not harm(setting) <= math.log1p(MOST_RISE):
-        allowed = math.log1p(MOST_RISE) / (1 + 2 * CLOSE)
+    if not harm(setting) <= math.log1p(most_rise):
+        allowed = math.log1p(most_rise) / (1 + 2 * CLOSE)
         setting, shortfall = _solve(harm, allowed, setting, setting, power=2), "intactness"
     return Scaled(setting, span(setting), shortfall if span(setting) < (1 - 2 * CLOSE) * strength else None)
 
