@@ -75,7 +75,6 @@ class Grid:
                 unlisted -= {*run.needs, run}
             self._score_arm(arm, run)
         self.score_folders = [task.scores.folder for subject in self.subjects.values() for task in subject.tasks]
-        self.sheets = self.score_folders
         self.aggregate = self._aggregate()
         spec = specs.Report(study=study, tables=self.aggregate.folder)
         job = Job("reporting", ("report",), raised("report"), spec=spec, needs=[self.aggregate], reads=[spec.tables])

@@ -125,10 +125,6 @@ class Task(BaseModel):
     work: Benchmark | Generation
     scope: Scope | None = None  # None takes every item
 
-    @property
-    def sheet(self) -> ScoreFolder:
-        return self.scores
-
 
 class Damage(BaseModel):
     check: Path  # the texts whose perplexity the noise doubles
