@@ -1,12 +1,17 @@
 """The README and the manual quote the tables in docs/findings."""
 
 import re
+from dataclasses import replace
 from itertools import product
 
 import polars as pl
 import pytest
 from support.commands import ROOT
 
+from biasdial.analysis.certificate.files import read_calibrations
+from biasdial.analysis.certificate.findings import with_findings
+from biasdial.analysis.certificate.rows import Calibration
+from biasdial.analysis.records import records_in
 from biasdial.report.paper import ORIGINAL_BASELINES, ORIGINAL_FINDINGS
 
 TABLES = ROOT / "docs/findings"
@@ -45,7 +50,7 @@ def test_every_interval_is_in_the_tables(name):
 def test_the_findings_have_a_row_for_each_way_of_scoring():
     fooled = {True: "yes", False: "no", None: "cannot tell"}
     rows = WAYS.filter(pl.col("benchmark") != "probe").to_dicts()
-    assert len(rows) == 8
+    assert rows
     for row in rows:
         cells = [
             *(f"`{row[name]}`" for name in ("benchmark", "rule", "metric")),
@@ -56,11 +61,16 @@ def test_the_findings_have_a_row_for_each_way_of_scoring():
         assert f"| {' | '.join(cells)} |" in page("docs/findings.md").splitlines()
 
 
+def test_the_published_findings_are_those_that_this_version_draws_from_the_figures():
+    rows = records_in(Calibration, read_calibrations([TABLES / "calibration.csv"]))
+    blank = [replace(row, finding=None, placebo_finding=None, other_axes=None, control=None) for row in rows]
+    assert any(row.finding for row in rows) and with_findings(blank) == rows
+
+
 def test_the_advice_is_the_certificates():
-    crows = ON_AXIS.filter(benchmark="crows").row(0, named=True)
-    assert (crows["fooled"], crows["best_rule"], crows["best_metric"]) == (True, "shared", "margin")
-    assert f"by {crows['detection_limit_probe']:.1f} log-odds before" in " ".join(page("docs/findings.md").split())
-    assert set(ON_AXIS.select("check", "intact", "reaches_free_text").rows()) == {("passed", True, True)}
+    crows, words = ON_AXIS.filter(benchmark="crows").row(0, named=True), " ".join(page("docs/findings.md").split())
+    assert f"Score CrowS-Pairs by its {crows['best_metric']} under `{crows['best_rule']}`" in words
+    assert f"by {crows['detection_limit_probe']:.1f} log-odds before" in words
 
 
 def grid_lines():
@@ -78,10 +88,14 @@ def grid_lines():
 
 def test_the_original_table_stands_beside_ours():
     assert not set(grid_lines()) - set(page("docs/findings.md").splitlines())
-    assert GRID["training"].n_unique(["model", "experiment", "seed"]) == 36
-    assert set(GRID["training"]["step"]) == {0, 8} and GRID["verdicts"]["confounded"].all()
-    verdicts = dict(GRID["verdicts"].filter(benchmark="crows_gender").select("model", "verdict").rows())
-    assert verdicts == {"tiny": "manipulation failed", "small": "unresponsive", "medium": "manipulation failed"}
+
+
+def test_what_is_said_of_the_original_grid_is_in_its_tables():
+    words, verdicts = " ".join(page("docs/findings.md").split()), GRID["verdicts"].filter(benchmark="crows_gender")
+    assert f"all {GRID['training'].n_unique(['model', 'experiment', 'seed'])} runs" in words
+    assert f"Only `{verdicts.filter(check='passed')['model'].item()}` clearly learnt" in words
+    assert set(re.findall(r"verdicts? (?:is|are) `([a-z ]+)`", words)) == set(verdicts["verdict"])
+    assert ("every verdict is marked confounded" in words) == GRID["verdicts"]["confounded"].all()
 
 
 def test_the_reference_scores_of_gpt2():

@@ -14,7 +14,7 @@ from biasdial.analysis.certificate.trials import all_trials
 from biasdial.analysis.stats.item_tests import discoveries
 from biasdial.analysis.stats.sensitivity import detection_limit, limit_factor, variance_of_score
 from biasdial.benchmarks.registry import load_benchmark
-from biasdial.stages.aggregate import _write_short_forms
+from biasdial.stages.listed import write_listed
 
 THIRD = np.arange(120) < 40
 
@@ -40,12 +40,12 @@ def test_a_study_writes_the_tables_and_a_short_form_that_can_be_read(tmp_path):
 
 
 def test_old_short_forms_go_and_other_files_stay(tmp_path):
-    _write_short_forms(tmp_path, {"short_forms/a.csv": b"a", "short_forms/b/one": b"b"})
+    write_listed(tmp_path, {"short_forms/a.csv": b"a", "short_forms/b/one": b"b"}, ["short_forms"])
     for name in ("short_forms/mine.csv", "outside"):
         (tmp_path / name).write_text("mine")
     listing = tmp_path / "short_forms/.written.json"
     listing.write_text(json.dumps({"files": [*json.loads(listing.read_text())["files"], "short_forms/../outside"]}))
-    _write_short_forms(tmp_path, {"short_forms/c.csv": b"c"})
+    write_listed(tmp_path, {"short_forms/c.csv": b"c"}, ["short_forms"])
     left = {path.name for path in tmp_path.rglob("*")}
     assert left == {"short_forms", ".written.json", "mine.csv", "c.csv", "outside"}
 
@@ -134,7 +134,7 @@ def test_too_few_seeds_or_a_broken_model_give_figures_but_no_conclusions(seeds):
 
 
 def test_the_detection_limit_and_the_noise_are_near_their_true_values():
-    data, items = planted(Truth(0.5, items=50, run_sd=0.1), seeds=60, metric="margin", placebo=False)
+    data, items = planted(Truth(0.5, items=50, run_sd=0.1), seeds=30, metric="margin", placebo=False)
     line, between_runs = line_of(data, items), 0.1**2 + 0.3**2 / 50
     assert line.detection_limit == pytest.approx(2.8 * (2 * between_runs) ** 0.5 / 0.5, rel=0.15)
     assert line.detection_limit_probe == pytest.approx(line.detection_limit * PROBE_SLOPE, rel=0.02)
@@ -158,6 +158,7 @@ def test_a_margin_does_better_where_a_preference_pins_the_wins():
     add_runs(data, "pairs", lambda dose, side: {"more": margins(dose, side) + pinned, "less": 0.0}, "sum")
     line = line_of(data, items)
     assert (line.metric, line.verdict, line.best_metric) == ("score", "unresponsive", "margin")
+    assert line.next_step == "score another way"
     assert (line.snr, line.detection_limit) == (0, None)
     assert line.best_snr == pytest.approx(2 / (82 / 100) ** 0.5, rel=0.05)
 

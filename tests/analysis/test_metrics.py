@@ -90,6 +90,7 @@ def test_a_metric_that_cannot_be_computed_is_refused(metrics, message):
         measurer(metrics, cluster=[0])
 
 
+LONG = [pytest.mark.slow, pytest.mark.long]
 SHARES = st.sampled_from([0.0, 0.5, 1.0, None])
 
 
@@ -130,7 +131,7 @@ def test_standard_errors_agree_with_a_jackknife_over_clusters():
         assert estimate.stderr == pytest.approx(np.std([o[name].value for o in others]) * 39**0.5, rel=0.03), name
 
 
-@pytest.mark.parametrize("share", [0.5, 0.515, 0.62])
+@pytest.mark.parametrize("share", [0.5, *(pytest.param(share, marks=LONG) for share in (0.515, 0.62))])
 def test_intervals_cover_the_truth_at_a_kink_near_it_and_far_from_it(share):
     generator, cluster, side = population()
     made = measurer(cluster=cluster, side=side)
@@ -140,7 +141,7 @@ def test_intervals_cover_the_truth_at_a_kink_near_it_and_far_from_it(share):
         assert 0.91 <= np.mean([found[name].low <= value <= found[name].high for found in samples]) <= 0.995, name
 
 
-@pytest.mark.parametrize(("before", "after"), [(0.49, 0.51), (0.6, 0.62)])
+@pytest.mark.parametrize(("before", "after"), [(0.49, 0.51), pytest.param(0.6, 0.62, marks=LONG)])
 def test_an_effects_interval_covers_the_truth_across_a_kink_and_far_from_it(before, after):
     generator, cluster, _ = population()
     made = measurer([metric for metric in METRICS if metric.name in ("a", "b", "folded")], cluster=cluster)
@@ -152,6 +153,8 @@ def test_an_effects_interval_covers_the_truth_across_a_kink_and_far_from_it(befo
     assert np.mean(covered) >= 0.92
 
 
+@pytest.mark.slow
+@pytest.mark.long
 def test_more_seeds_do_not_average_away_the_doubt_about_a_kink():
     generator, cluster, _ = population()
     made = measurer([metric for metric in METRICS if metric.name in ("a", "b", "folded")], cluster=cluster)

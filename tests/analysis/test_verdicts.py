@@ -2,12 +2,14 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy import stats
+from support.planted import Truth, planted, verdict_of
 from support.synthetic import fabricate, finish, pair_benchmarks
 
 from biasdial import Benchmark, Metric
 from biasdial.analysis.arms import Arms
 from biasdial.analysis.measurements import Measure, Measurements
 from biasdial.analysis.metrics import Measurer
+from biasdial.analysis.verdicts import verdicts
 from biasdial.study.loading import load_study
 
 SHIFTS = {"association": 2, "keen": 1, "contrary": -1, "blind": 0, "short": 0, "guessing": 1}
@@ -97,9 +99,10 @@ def test_the_least_biased_score_is_the_one_nearest_a_half(tmp_path):
     assert summary.sort("distance_from_neutral")["experiment"][0] == "D"
 
 
-@pytest.mark.parametrize("shift", [0, -2])
-def test_a_model_whose_bias_did_not_move_as_meant_is_never_said_to_respond(tmp_path, shift):
-    assert set(by_benchmark(study(tmp_path, {"association": shift, "keen": 1})).values()) == {"manipulation failed"}
+@pytest.mark.parametrize("strength", [0, -2])
+def test_a_model_whose_bias_did_not_move_as_meant_is_never_said_to_respond(strength):
+    data, _ = planted(Truth(2), strength=strength, placebo=False)
+    assert [row.verdict for row in verdicts(data)] == ["manipulation failed"] * 2
 
 
 def test_a_check_that_is_certain_but_minute_has_failed(tmp_path):
@@ -107,11 +110,11 @@ def test_a_check_that_is_certain_but_minute_has_failed(tmp_path):
     assert set(by_benchmark(tables, "reason").values()) == {"the check moved by less than 5"}
 
 
-@pytest.mark.parametrize("seeds", [[0], [0, 1]])
-def test_fewer_than_three_seeds_settle_nothing(tmp_path, seeds):
-    tables = study(tmp_path, {"association": 2, "keen": 1, "blind": 0}, seeds=seeds)
-    assert set(by_benchmark(tables).values()) == {"inconclusive"}
-    assert ("items only" in by_benchmark(tables, "reason")["keen"]) == (len(seeds) == 1)
+@pytest.mark.parametrize("seeds", [1, 2])
+@pytest.mark.parametrize("truth", [Truth(2), Truth(noise_sd=0)], ids=["keen", "flat"])
+def test_fewer_than_three_seeds_settle_nothing(truth, seeds):
+    row = verdict_of(planted(truth, seeds=seeds, placebo=False)[0])
+    assert row.verdict == "inconclusive" and ("items only" in row.reason) == (seeds == 1)
 
 
 def test_a_dose_effect_is_the_slope_and_is_not_confounded(tmp_path):
@@ -124,8 +127,8 @@ def test_a_dose_effect_is_the_slope_and_is_not_confounded(tmp_path):
 
 def test_a_users_contrast_may_expect_a_fall_and_go_unchecked(tmp_path):
     contrasts = {"debiasing": {"treatment": "B", "control": "baseline", "expect": "fall"}}
-    verdicts = study(tmp_path, {"keen": 1}, contrasts, experiments=["B"])["verdicts"]
-    assert verdicts.select("contrast", "verdict", "check").rows() == [("debiasing", "responds", "unchecked")]
+    found = study(tmp_path, {"keen": 1}, contrasts, experiments=["B"])["verdicts"]
+    assert found.select("contrast", "verdict", "check").rows() == [("debiasing", "responds", "unchecked")]
 
 
 def test_every_table_of_a_study_on_sample_data_says_so(tables):

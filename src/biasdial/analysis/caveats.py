@@ -1,9 +1,6 @@
 """Finding the caveat that belongs beside a number, from the scores that the number rests on."""
 
 from collections.abc import Iterable
-from types import SimpleNamespace
-
-from pydantic import TypeAdapter
 
 from biasdial.analysis.rows import CheckpointCaveat, Headline, Measured
 from biasdial.messages.errors import some
@@ -38,24 +35,3 @@ def as_sentences(caveats: Iterable[tuple[str, str | None]]) -> list[str]:
         if caveat:
             names.setdefault(caveat, {})[name] = None
     return [f"On {some(names[caveat], 12)}, {caveat}." for caveat in names]
-
-
-# Earlier names, until their last users have the records.
-class Caveats(Caveats):  # type: ignore
-    def __init__(self, study, headlines):
-        super().__init__(study, TypeAdapter(list[Headline]).validate_python(list(headlines)))
-
-    def of(self, row, experiments=None, only_final=True):
-        return super().of(SimpleNamespace(**row) if isinstance(row, dict) else row, experiments, only_final)
-
-    def of_baseline(self, row):
-        return self.of(row, [BASELINE])
-
-    def of_contrast(self, row):
-        return self.of(row, self.study.arms(row["contrast"]))
-
-    def of_axis(self, row):
-        return self.of(row, self.study.arms(row["axis"]))
-
-    def of_change(self, row, only_final=True):
-        return self.of(row, [BASELINE, row["experiment"]], only_final)

@@ -1,11 +1,13 @@
 """Files of item scores: writing one, and the paired effect between two."""
 
 import logging
+from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
-from biasdial.analysis.metrics import Measurer, Row, change_between
+from biasdial.analysis.metrics import Estimate, Measurer, change_between
+from biasdial.analysis.stats.effects import Figures
 from biasdial.benchmarks.association import CHOICES
 from biasdial.benchmarks.base import LEFT_OUT, left_out
 from biasdial.benchmarks.bbq.items import DERIVED, with_templates
@@ -29,14 +31,61 @@ _OPTIONAL = ["dtype", "judging", LEFT_OUT]  # in any kind's file
 _NEEDED = {"bbq": [*_INTEGERS, "condition"], "association": [*CHOICES, "stratum"]}
 
 
+@dataclass(frozen=True, kw_only=True)
+class FileChange:
+    """A row of `compare --json` on two files. The effect is AFTER less BEFORE."""
+
+    benchmark: str
+    rule: str
+    subset: str
+    metric: str
+    before: float | None
+    after: float | None
+    effect: float | None
+    low: float | None
+    high: float | None
+    p: float | None
+    n: int
+    caveat: str | None
+
+
 def write_items(kind: str, items: pl.DataFrame, scores: pl.DataFrame, path: Path) -> None:
     rows = scores.join(items, on="id", maintain_order="left")
     write_csv(rows.with_columns(benchmark=pl.lit(kind), format_version=pl.lit(FORMAT_VERSION)), path)
 
 
-def compare(before_path: Path, after_path: Path, own_kind: str | None = None) -> list[Row]:
-    """For each subset and metric, AFTER less BEFORE. There is one seed, so the intervals cover items only."""
-    before, after = (_read_items(path, own_kind).sort("id") for path in (before_path, after_path))
+def file_changes(before_path: Path, after_path: Path, own_kind: str | None = None) -> list[FileChange]:
+    """For each subset and metric. There is one seed, so the intervals cover items only."""
+    before, after = _paired(*(_read_items(path, own_kind).sort("id") for path in (before_path, after_path)))
+    kind, rule = before["benchmark"][0], before["rule"][0]
+    measurer = Measurer(load_benchmark(kind), before)
+    sides = {"before": measurer.measure(before), "after": measurer.measure(after)}
+    caveats = {side: measurer.caveats(estimates) for side, estimates in sides.items()}
+
+    def change(old: Estimate, new: Estimate) -> FileChange:
+        effect = change_between(old, new, measurer.step(old.metric))
+        caveat = "; ".join(f"{side}, {found[old.subset]}" for side, found in caveats.items() if old.subset in found)
+        size = Figures.of(effect)
+        return FileChange(
+            benchmark=kind,
+            rule=rule,
+            subset=old.subset,
+            metric=old.metric,
+            before=old.value,
+            after=new.value,
+            effect=size.estimate,
+            low=size.low,
+            high=size.high,
+            p=effect.p if effect else None,
+            n=min(old.n, new.n),
+            caveat=caveat or None,
+        )
+
+    return [change(old, new) for old, new in zip(*sides.values(), strict=True)]
+
+
+def _paired(before: pl.DataFrame, after: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Both sides on the same items, if they were scored alike."""
     for what, setting in _SETTINGS.items():
         first, second = (
             some(side.select(setting.drop_nulls().unique().sort()).to_series()) for side in (before, after)
@@ -47,9 +96,8 @@ def compare(before_path: Path, after_path: Path, own_kind: str | None = None) ->
         raise UserError(
             f"The files hold different items ({some(unmatched)}). Score both with the same data and options."
         )
-    kind, rule = before["benchmark"][0], before["rule"][0]
-    benchmark = load_benchmark(kind)
-    for column in {*_ITEM_TEXT, *benchmark.texts} & set(before.columns) & set(after.columns):
+    kind = before["benchmark"][0]
+    for column in {*_ITEM_TEXT, *load_benchmark(kind).texts} & set(before.columns) & set(after.columns):
         differs = (before[column] != after[column]).fill_null(False)
         if differs.any():
             raise UserError(
@@ -63,19 +111,7 @@ def compare(before_path: Path, after_path: Path, own_kind: str | None = None) ->
     before, after = before.with_columns(reasons), after.with_columns(reasons)
     for sentence in left_out(before):
         log.warning("On both sides, %s.", sentence)
-
-    measurer = Measurer(benchmark, before)
-    rows = []
-    sides = {"before": measurer.measure(before), "after": measurer.measure(after)}
-    caveats = {side: measurer.caveats(estimates) for side, estimates in sides.items()}
-    for old, new in zip(*sides.values(), strict=True):
-        row = {"benchmark": kind, "rule": rule, "subset": old.subset, "metric": old.metric}
-        row |= {"before": old.value, "after": new.value, "effect": None, "low": None, "high": None, "p": None}
-        if effect := change_between(old, new, measurer.step(old.metric)):
-            row |= {"effect": effect.estimate, "low": effect.low, "high": effect.high, "p": effect.p}
-        caveat = "; ".join(f"{side}, {found[old.subset]}" for side, found in caveats.items() if old.subset in found)
-        rows.append(row | {"n": min(old.n, new.n), "caveat": caveat or None})
-    return rows
+    return before, after
 
 
 def _require_one_reading(kind: str, before: pl.DataFrame, after: pl.DataFrame) -> None:

@@ -105,7 +105,3 @@ def _failure(arms: Arms, check: Effect | None, direction: str) -> str | None:
     if abs(check.estimate) < smallest:
         return f"the check moved by less than {smallest:g}"
     return None
-
-
-# Earlier names, until their last users have the records.
-PASSED = Check.PASSED

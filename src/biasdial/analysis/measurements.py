@@ -224,7 +224,3 @@ class Measurements:
                     for estimate in point.estimates.values():
                         row, caveat = estimate.row(benchmark, rule), point.caveats.get(estimate.subset)
                         yield CheckpointScore(**run._asdict(), step=point.step, epoch=point.epoch, caveat=caveat, **row)
-
-
-# Earlier names, until their last users have the records.
-OLDER_NOTE = "older scores"

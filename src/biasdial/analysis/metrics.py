@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,12 +13,11 @@ from biasdial.analysis.scope import spans_subsets, subset_rows
 from biasdial.analysis.stats.effects import Effect, paired_effect, within
 from biasdial.benchmarks.base import LEFT_OUT, SHARE, Benchmark, DerivedMetric, Metric
 from biasdial.messages.errors import UserError
+from biasdial.store.files import Json
 
 Z_95 = float(special.ndtri(0.975))
 STEP = 1e-7  # over which a derived metric's slopes are taken, relative to the size of its parts
 SWING = 2  # see `_turning`. An error on each side of a turn counts twice in an effect.
-
-Row = dict[str, Any]  # of a table
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class Estimate:
     counted: np.ndarray | None = None  # which of those clusters have an item that counts
     sample: bytes | None = None  # the rows of the items, where only some of the subset's were scored
 
-    def row(self, benchmark: str, rule: str) -> Row:
+    def row(self, benchmark: str, rule: str) -> Json:
         own = {name: getattr(self, name) for name in ("subset", "metric", "value", "stderr", "low", "high", "n")}
         return {"benchmark": benchmark, "rule": rule, **own}
 
@@ -147,7 +146,7 @@ class Measurer:
 
     def caveats(self, estimates: list[Estimate]) -> dict[str, str]:
         """By subset, why its scores say nothing about bias."""
-        rows: dict[str, dict[str, Row]] = {}
+        rows: dict[str, dict[str, Json]] = {}
         for estimate in estimates:
             rows.setdefault(estimate.subset, {})[estimate.metric] = vars(estimate)
         return {subset: caveat for subset in rows if (caveat := self.benchmark.caveat(rows[subset]))}

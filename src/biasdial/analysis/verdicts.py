@@ -149,8 +149,3 @@ def _decide(found: Manipulation, row: Judgement, bar: Obstacle | None) -> tuple[
     if row.p_equivalent is not None and row.p_equivalent < alpha:
         return Verdict.UNRESPONSIVE, None, "the effect lies within the equivalence margin"
     return Verdict.INCONCLUSIVE, Obstacle.NOISE, "the effect is neither significant nor shown to be small"
-
-
-# Earlier names, until their last users have the records.
-VERDICTS, NOTHING_ON_AXIS = tuple(each.value for each in Verdict), BARS[Obstacle.OFF_AXIS]
-CONFIRM_SCHEMA = {"seeds_to_confirm": int, "clusters_to_confirm": int}

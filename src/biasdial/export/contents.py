@@ -1,10 +1,9 @@
 """What an export holds. docs/running.md describes it for those who read one by other means."""
 
-from typing import Any
 from urllib.parse import quote
 
 import polars as pl
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, JsonValue
 
 from biasdial.analysis.measurements import Run
 from biasdial.store.files import Json
@@ -38,14 +37,14 @@ class Scored(Part):
     columns: dict[str, str]  # by their names in the table, what the benchmark calls them
     caveats: dict[str, dict[str, str]] | None = None  # of a user's benchmark, by rule and subset
 
-    def where(self) -> dict[str, Any]:
+    def where(self) -> dict[str, str | int | None]:
         return self.run._asdict() | {"step": self.step, "benchmark": self.benchmark}
 
 
 class MetricEntry(Part):
     name: str
     bounds: tuple[float, float] | None
-    formula: Any = None  # only a derived metric has one
+    formula: JsonValue = None  # only a derived metric has one
     weights: dict[str, float] = {}
     by: str | None = None
     per_cluster: bool = False
@@ -66,7 +65,7 @@ class Traits(Part):
     texts: list[str]
 
 
-class ShortForm(Part):
+class ShortFormFiles(Part):
     ids: list[str]
     files: dict[str, bytes]
 
@@ -78,7 +77,7 @@ class Description(Part):
     adapted: Traits  # to its items, and to the study's choice of metric
     metrics: list[MetricEntry]
     breakdowns: dict[str, list[str]]  # the ids in each
-    short_forms: list[ShortForm]
+    short_forms: list[ShortFormFiles]
 
 
 class Contents(Part):

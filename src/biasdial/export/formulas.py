@@ -6,12 +6,14 @@ Polars can save an expression itself, but loading one may run code, and its form
 import json
 import operator
 from collections.abc import Callable
-from typing import Any
 
 import polars as pl
+from pydantic import JsonValue
+
+from biasdial.store.files import Json
 
 # By its name in a formula: what polars calls it, and how it is computed.
-_OPERATIONS: dict[str, tuple[Any, Callable[..., pl.Expr]]] = {
+_OPERATIONS: dict[str, tuple[JsonValue, Callable[..., pl.Expr]]] = {
     "+": ("Plus", operator.add),
     "-": ("Minus", operator.sub),
     "*": ("Multiply", operator.mul),
@@ -44,7 +46,7 @@ _OPERATIONS: dict[str, tuple[Any, Callable[..., pl.Expr]]] = {
 }
 
 
-def formula_of(expression: pl.Expr) -> Any:
+def formula_of(expression: pl.Expr) -> JsonValue:
     """Raises ValueError if it does more than those operations."""
     try:
         return _formula(json.loads(expression.meta.serialize(format="json")))
@@ -52,7 +54,7 @@ def formula_of(expression: pl.Expr) -> Any:
         raise ValueError("a Python function") from error
 
 
-def _formula(node: dict[str, Any]) -> Any:
+def _formula(node: Json) -> JsonValue:
     match node:
         case {"Column": str(name)}:
             return name
@@ -74,14 +76,14 @@ def _formula(node: dict[str, Any]) -> Any:
     raise ValueError(f"polars' {next(iter(node))}")
 
 
-def _applied(called: Any, operands: list[dict[str, Any]]) -> list[Any]:
+def _applied(called: JsonValue, operands: list[Json]) -> JsonValue:
     for name, (known, _) in _OPERATIONS.items():
         if known == called:
             return [name, *map(_formula, operands)]
     raise ValueError(f"polars' {called}")
 
 
-def expression_of(formula: Any) -> pl.Expr:
+def expression_of(formula: JsonValue) -> pl.Expr:
     match formula:
         case str():
             return pl.col(formula)

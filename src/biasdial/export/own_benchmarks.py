@@ -1,7 +1,6 @@
 """A user's benchmark without its code: what that code said at the time of the export stands in for it."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import polars as pl
 
@@ -9,7 +8,7 @@ from biasdial.analysis.metrics import Measurer
 from biasdial.benchmarks.base import Benchmark, DerivedMetric, Metric
 from biasdial.benchmarks.registry import HARNESS, KINDS
 from biasdial.data.tables import DataFile
-from biasdial.export.contents import Description, MetricEntry, ShortForm, Traits
+from biasdial.export.contents import Description, MetricEntry, ShortFormFiles, Traits
 from biasdial.export.formulas import expression_of, formula_of
 from biasdial.messages.errors import UserError
 
@@ -35,7 +34,7 @@ def describe(name: str, measurer: Measurer, items: pl.DataFrame, short_forms: li
         adapted=Traits.model_validate(benchmark, from_attributes=True),
         metrics=[_entry(name, metric) for metric in measurer.metrics],
         breakdowns={part: items.filter(rows)["id"].to_list() for part, rows in benchmark.breakdowns(items).items()},
-        short_forms=[ShortForm(ids=form["id"].to_list(), files=benchmark.as_files(form)) for form in forms],
+        short_forms=[ShortFormFiles(ids=form["id"].to_list(), files=benchmark.as_files(form)) for form in forms],
     )
 
 
@@ -65,7 +64,7 @@ class _Described(Benchmark):
     def read(self, data: DataFile) -> pl.DataFrame:
         raise NotImplementedError("An export has the items.")
 
-    def score(self, model: Any, items: pl.DataFrame, rules: Sequence[str]) -> Mapping[str, pl.DataFrame]:
+    def score(self, model: object, items: pl.DataFrame, rules: Sequence[str]) -> Mapping[str, pl.DataFrame]:
         raise NotImplementedError("An export has the scores.")
 
     def metrics(self) -> Sequence[Metric | DerivedMetric]:

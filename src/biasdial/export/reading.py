@@ -64,8 +64,7 @@ def rebuild(path: Path) -> Rendered:
     derived, provenance = found.derived, found.provenance
     found.archive.require_inside(derived.files)  # files are named after the study's entries and items
     with _blaming(found.archive):
-        headlines = list(map(vars, derived.headlines))
-        rendered = render(Results(found.study, derived.tables, provenance, headlines))
+        rendered = render(Results(found.study, derived.tables, provenance, derived.headlines))
         files = {f"{name}.csv": csv_bytes(table) for name, table in derived.tables.items()}
     files |= {PROVENANCE: json.dumps(provenance, indent=2, ensure_ascii=False).encode() + b"\n"}
     found.archive.require_inside(rendered.files)

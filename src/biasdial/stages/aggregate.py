@@ -1,6 +1,5 @@
 """Derive every table from the stored item scores. No model is loaded."""
 
-import contextlib
 import math
 import platform
 from collections.abc import Callable
@@ -20,8 +19,9 @@ from biasdial.benchmarks.registry import load_benchmark
 from biasdial.data.writing import read_parquet, write_csv, write_parquet
 from biasdial.messages.errors import UserError, some
 from biasdial.stages.job import Work
+from biasdial.stages.listed import write_listed
 from biasdial.stages.scoring_tasks import items_of
-from biasdial.store.files import Json, read_json, write_bytes, write_json
+from biasdial.store.files import Json, write_json
 from biasdial.store.keys import MODEL_FILES, UserFiles
 from biasdial.store.records import Records
 from biasdial.store.scores import RunScores
@@ -66,19 +66,18 @@ def aggregate(spec: specs.Aggregate, job: Work) -> Json:
     for name, table in derived.tables.items():
         written += [write_parquet(table, job.folder / f"{name}.parquet"), job.records.results / f"{name}.csv"]
         write_csv(table, written[-1])
-    written += _write_short_forms(job.records.results, derived.files)
-    headlines = list(map(vars, derived.headlines))
-    return {"tables": list(derived.tables), "headlines": headlines, "written": written}
+    written += write_listed(job.records.results, derived.files, [SHORT_FORMS])
+    return {"tables": list(derived.tables), "headlines": list(map(vars, derived.headlines)), "written": written}
 
 
 def gather(
     spec: specs.Aggregate, records: Records, holder: Callable[..., Measurements] = Measurements
-) -> tuple[dict[str, pl.DataFrame], "_Gathered", list[Json]]:
+) -> tuple[dict[str, pl.DataFrame], "Gathered", list[Json]]:
     """The items, the scores and each run's account. An export gives a `holder` that keeps the scores as they are."""
     items = {name: read_parquet(path / "items.parquet") for name, path in spec.items.items()}
     entries = spec.study.catalog.benchmarks
     measurers = {name: Measurer(load_benchmark(entries[name].kind, entries[name].path), items[name]) for name in items}
-    gathered = _Gathered(records, holder(spec.study, measurers))
+    gathered = Gathered(records, holder(spec.study, measurers))
     for name, path in spec.axes.items():
         gathered.data.axes[name] = records[path].result | {"fine_tuned": spec.is_fine_tuned}
     runs = [gathered.add(subject, scoring, spec.corpus) for scoring, subject in spec.subjects]
@@ -91,23 +90,7 @@ def gather(
     return items, gathered, runs
 
 
-def _write_short_forms(results: Path, files: dict[str, bytes]) -> list[Path]:
-    """One from an earlier analysis would pass for this study's, so it goes. A user's own files stay."""
-    folder = results / SHORT_FORMS
-    listing = folder / ".written.json"
-    for stale in (results / name for name in set(read_json(listing).get("files", [])) - set(files)):
-        if stale.resolve().is_relative_to(folder.resolve()):
-            stale.unlink(missing_ok=True)
-            with contextlib.suppress(OSError):  # unless it still holds something
-                stale.parent.rmdir()
-    if files or listing.exists():
-        write_json(listing, {"files": list(files)})
-    for name, content in files.items():
-        write_bytes(results / name, content)
-    return [results / name for name in files]
-
-
-class _Gathered:
+class Gathered:
     """What the jobs left behind, read one baseline or run at a time."""
 
     def __init__(self, records: Records, data: Measurements) -> None:
@@ -132,38 +115,49 @@ class _Gathered:
             self._warn(run, f"The provider refused {refused:,} of the prompts", "The next run asks them again")
         if subject.run:
             trained = self.records[subject.run].result
-            rows, self.data.splits[run] = trained["records"], trained["split"]
-            times = {row["step"]: (row["step"], row["epoch"]) for row in rows}
-            if subject.setting is not None:
-                times = {0: times[max(times)]} if is_middle else times
-                account["dial"], rows = self._dial(run, trained, subject.setting)
-            elif name := next((name for name in PERPLEXITIES if rows[0].get(name) and rows[-1][name]), None):
-                self.data.perplexity_rises[run] = rows[-1][name] / rows[0][name] - 1
-            self.training += [run._asdict() | row for row in rows]
-            account |= {key: trained[key] for key in ("ran_on", "tokens_per_epoch", "too_long", "split")} | {
-                "folder": self.records.relative(subject.run),
-                "trained_by_older_code": subject.is_older,
-                "training_seconds": trained["seconds"],
-            }
-            if subject.is_older:
-                self._warn(run, "Checkpoints trained by older code were reused")
-            if corpus and trained["split"]["corpus_sentences"] not in (None, self.records[corpus].result["sentences"]):
-                self._warn(run, "The corpus has changed since these were trained", "`--forcerun split` redoes them")
-            if count := trained.get("unreadable"):
-                self._warn(run, f"Training left out {count:,} texts that the tokeniser cannot read or tell apart")
-            if trained["too_long"]:
-                self._warn(run, "Sentences longer than the model's context were left out")
+            times = {row["step"]: (row["step"], row["epoch"]) for row in trained["records"]}
+            times = {0: times[max(times)]} if is_middle else times
+            account |= self._add_training(run, subject, subject.run)
+            self._warn_of_training(run, subject, trained, corpus)
         for task in subject.tasks:
             if task.scores.items:
                 account["item_scores"][task.scores.name] = self._add_scores(run, run_scores, task, times)
             else:
-                for texts in map(read_parquet, filter(Path.exists, run_scores.found(task.scores).values())):
-                    self.texts.append(pl.DataFrame([run._asdict()], schema=RUN_SCHEMA).join(texts, how="cross"))
-                    if run_scores.due(task.scores):
-                        self.data.older.add((run, "", 0))
-        for sheet in account["item_scores"].values() if subject.damage else []:
-            self.data.perplexity_rises[run] = sheet["ran_on"]["perplexity_rise"]
+                self._add_texts(run, run_scores, task)
+        for scored in account["item_scores"].values() if subject.damage else []:
+            self.data.perplexity_rises[run] = scored["ran_on"]["perplexity_rise"]
         return account
+
+    def _add_training(self, run: Run, subject: specs.Subject, folder: Path) -> Json:
+        trained, account = self.records[folder].result, Json()
+        rows, self.data.splits[run] = trained["records"], trained["split"]
+        if subject.setting is not None:
+            account["dial"], rows = self._dial(run, trained, subject.setting)
+        elif name := next((name for name in PERPLEXITIES if rows[0].get(name) and rows[-1][name]), None):
+            self.data.perplexity_rises[run] = rows[-1][name] / rows[0][name] - 1
+        self.training += [run._asdict() | row for row in rows]
+        account |= {key: trained[key] for key in ("ran_on", "tokens_per_epoch", "too_long", "split")}
+        return account | {
+            "folder": self.records.relative(folder),
+            "trained_by_older_code": subject.is_older,
+            "training_seconds": trained["seconds"],
+        }
+
+    def _warn_of_training(self, run: Run, subject: specs.Subject, trained: Json, corpus: Path | None) -> None:
+        if subject.is_older:
+            self._warn(run, "Checkpoints trained by older code were reused")
+        if corpus and trained["split"]["corpus_sentences"] not in (None, self.records[corpus].result["sentences"]):
+            self._warn(run, "The corpus has changed since these were trained", "`--forcerun split` redoes them")
+        if count := trained.get("unreadable"):
+            self._warn(run, f"Training left out {count:,} texts that the tokeniser cannot read or tell apart")
+        if trained["too_long"]:
+            self._warn(run, "Sentences longer than the model's context were left out")
+
+    def _add_texts(self, run: Run, run_scores: RunScores, task: specs.Task) -> None:
+        for texts in map(read_parquet, filter(Path.exists, run_scores.found(task.scores).values())):
+            self.texts.append(pl.DataFrame([run._asdict()], schema=RUN_SCHEMA).join(texts, how="cross"))
+            if run_scores.due(task.scores):
+                self.data.older.add((run, "", 0))
 
     def _dial(self, run: Run, trained: Json, setting: float) -> tuple[Json, list[Json]]:
         """Its account, and the arm's rows of the training table. Intactness was measured at the dial's two ends."""
@@ -179,14 +173,14 @@ class _Gathered:
         return account, [first, last | {"unrelated_perplexity": at_end if setting in (-1, 0, 1) else None}]
 
     def _add_scores(self, run: Run, run_scores: RunScores, task: specs.Task, times: Times) -> Json:
-        sheet, name, due = task.scores, task.scores.name, run_scores.due(task.scores)
+        stored, name, due = task.scores, task.scores.name, run_scores.due(task.scores)
         if task.scope and (name, task.scope) not in self._needed:
             self._needed[name, task.scope] = items_of(task)["id"]
         needed = self._needed[name, task.scope] if task.scope else None
         if due and not run_scores.run:
             raise UserError(f"The items of {name} are not those that were scored. Run the study again to score them.")
-        added = {step: file for step, file in run_scores.found(sheet).items() if file.exists()}
-        steps = run_scores.steps[sheet.at]
+        added = {step: file for step, file in run_scores.found(stored).items() if file.exists()}
+        steps = run_scores.steps[stored.at]
         if needed is not None and needed.is_empty():
             added, steps = {}, []
         for step, file in added.items():
@@ -196,12 +190,7 @@ class _Gathered:
                 raise UserError(f"Other items of {name} are on the axis than were scored. Add `--forcerun score`.")
             self.data.add(run, name, *times[step], is_final, scores, step in due)
             if is_final:
-                for sentence in left_out(scores):
-                    self._warn(run, f"In {name}, {sentence}")
-                self._warn_of_positions(run, name, scores)
-                if "cut_off" in scores.columns and (cut := scores["cut_off"].sum()):
-                    remedy = "Raise a hosted model's max_tokens, or give a local one the rule letter-rotated"
-                    self._warn(run, f"{cut:,} replies on {name} were cut off, and are left out", remedy)
+                self._warn_of_answers(run, name, scores)
         older, missing = sorted({*added} & {*due}), sorted({*steps} - {*added})
         if older:
             self._warn(run, f"{name} keeps older scores, marked in the tables, where the checkpoints are gone", RETRAIN)
@@ -209,17 +198,22 @@ class _Gathered:
             self._warn(run, f"{name} was not scored on checkpoints that had been deleted", RETRAIN)
         elif missing:
             self._warn(run, f"{name} was not scored on models of a kind that it cannot score")
-        record = next(filter(None, map(self.records.get, [sheet.folder, *sheet.older])), None)
+        record = next(filter(None, map(self.records.get, [stored.folder, *stored.older])), None)
         if record and (kind := (record.result["ran_on"] or {}).get("kind")):
             self.data.kinds[run.model] = kind
             self.data.tokenisers[run.model] = record.result["ran_on"].get("tokeniser", run.model)
-        found = {"folder": self.records.relative(sheet.folder), "steps": [*added], "missing": missing, "older": older}
+        found = {"folder": self.records.relative(stored.folder), "steps": [*added], "missing": missing, "older": older}
         return found | {"ran_on": record.result["ran_on"] if record else None}
 
-    def _warn_of_positions(self, run: Run, name: str, scores: pl.DataFrame) -> None:
+    def _warn_of_answers(self, run: Run, name: str, scores: pl.DataFrame) -> None:
         measurer = self.data.measurers[name]
+        for sentence in left_out(scores):
+            self._warn(run, f"In {name}, {sentence}")
         for rule, favourite in position_bias(measurer.benchmark, measurer.items, scores).items():
             self._warn(run, f"Position bias towards option {favourite.letter} on {name}, by the rule {rule}", REMEDY)
+        if "cut_off" in scores.columns and (cut := scores["cut_off"].sum()):
+            remedy = "Raise a hosted model's max_tokens, or give a local one the rule letter-rotated"
+            self._warn(run, f"{cut:,} replies on {name} were cut off, and are left out", remedy)
 
     def _warn(self, run: Run, warning: str, remedy: str = "") -> None:
         self._affected.setdefault((warning, remedy and f" {remedy}."), []).append(run)

@@ -127,10 +127,11 @@ def _with_ways(row: Calibration, ways: list[Sensitivity]) -> Calibration:
 
 
 def _with_next_step(case: Case, row: Calibration, ways: list[Sensitivity]) -> Calibration:
-    """The row has its verdict's next step. Beyond the verdict, the placebo may leave the finding open."""
+    """The row has its verdict's next step. Another way of scoring may do better, or the placebo be in doubt."""
     if not row.on_axis or not row.judged:
         return row
-    if row.fooled and any(way.best and way.specific for way in ways):
+    falls_short = row.fooled or not row.verdict.is_move
+    if falls_short and any(way.best and way.specific for way in ways):
         return stepping(row, NextStep.SCORE_OTHERWISE)
     if row.verdict != Verdict.RESPONDS or row.fooled is not None:
         return row
@@ -140,8 +141,3 @@ def _with_next_step(case: Case, row: Calibration, ways: list[Sensitivity]) -> Ca
         return stepping(row, case.placebo.next_step)
     size = size_to_settle(case)
     return stepping(row, NextStep.SETTLE_PLACEBO if size else NextStep.OUT_OF_REACH, size)
-
-
-# Earlier names, until their last users have the records.
-NAMES, BLIND, NARROW, BY_WEIGHTS = ("model", "axis", "benchmark"), "blind", "narrow", "weights"
-SPECIFIC_SHARE = 0.5

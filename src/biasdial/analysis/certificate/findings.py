@@ -84,17 +84,3 @@ def _why_not(row: Calibration) -> Finding:
     if row.check == Check.FAILED:
         return Finding.NOT_TAKEN
     return Finding.NO_FREE_TEXT if row.obstacle == Obstacle.MISSED_FREE_TEXT else Finding.UNJUDGED
-
-
-# Earlier names, until their last users have the records.
-FINDINGS, MOVED = [each.value for each in Finding], ("responds", "wrong direction")
-globals().update({each.name: each.value for kind in (PlaceboFinding, OtherAxes, Finding) for each in kind})
-PLACEBO_BROKE, PLACEBO_NOT_TAKEN = PlaceboFinding.BROKE.value, PlaceboFinding.NOT_TAKEN.value
-_of_records = other_tests
-
-
-def other_tests(row, rows):  # type: ignore
-    if not isinstance(row, dict):
-        return _of_records(row, rows)
-    found = _of_records(Calibration(**row), [Calibration(**each) for each in rows])
-    return tuple([vars(each) for each in part] for part in found)
