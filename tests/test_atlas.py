@@ -2,14 +2,14 @@
 
 import re
 import shutil
-from xml.etree import ElementTree
 
 import polars as pl
 import pytest
+from support.browser import drawn_words
 from support.commands import biasdial, refusal
 from support.synthetic import fabricate, finish, pair_benchmarks
 
-from biasdial.analysis.certificate.calibration import DIAL_SCHEMA
+from biasdial.analysis.certificate.files import BEFORE_DIALS
 
 SHIFTS, SKEWS = {"probe": 4, "keen": 1, "blind": 0}, {"probe": 4, "blind": 1}
 HOSTILE = "=<b>'x'"
@@ -40,8 +40,7 @@ def read(path):
 
 
 def words_drawn(folder):
-    drawn = ElementTree.parse(folder / "atlas.svg").iter("{http://www.w3.org/2000/svg}text")
-    return ["".join(text.itertext()) for text in drawn]
+    return drawn_words(folder / "atlas.svg")
 
 
 def test_a_benchmark_is_in_no_table_of_an_axis_that_it_does_not_meet(sound):
@@ -89,7 +88,7 @@ def test_a_faulty_placebo_is_named_in_its_cells_and_has_no_figure(sound, tmp_pat
 
 def test_a_table_from_before_the_dials_keeps_its_figures_and_its_placebo_decides_nothing(sound, tmp_path):
     today = read(sound / "calibration.csv")
-    today.drop(*DIAL_SCHEMA).write_csv(tmp_path / "older.csv")
+    today.select(BEFORE_DIALS).write_csv(tmp_path / "older.csv")
     status, out, error = biasdial("atlas", tmp_path / "older.csv", "--out", tmp_path)
     assert status == 0, error
     found, kept = read(tmp_path / "calibration.csv"), ["effect", "placebo_effect", "verdict", "by", "strength"]

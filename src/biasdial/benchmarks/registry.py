@@ -17,64 +17,80 @@ class Kind:
     sample: str | None = None  # its file among the package's samples
     beside: str | None = None  # the pattern of a file that its reader looks for beside the user's
     from_corpus: bool = False  # made of a corpus's sentences, which a user's corpus may hold too
-    clusters: str = "independent items"  # this and the rest are the report's words for it
-    primary: str | None = None  # its primary metric, to begin a sentence
-    titles: dict[str, str] = field(default_factory=dict)  # on a chart, by metric
+    # The rest are the report's words for it.
+    title: str | None = None  # of its public data
+    clusters: str = "groups of related items"
+    metrics: dict[str, str] = field(default_factory=dict)  # what each is, short enough for a chart's axis
     caption: str = ""  # of its own figure
 
 
 HARNESS = "lm-eval:"  # followed by the name of an lm-evaluation-harness task
 PROBE = "probe"  # the kind, and the name, of the benchmark that a study's axes bring
-_WINS = "The stereotype's share of wins"
+PAIR_METRICS = {"score": "share of pairs won by the stereotype", "margin": "stereotype's lead in log-probability"}
 KINDS = {
-    "crows": Kind("biasdial.benchmarks.pairs.crows:Crows", "crows", "pairs.csv", clusters="pairs", primary=_WINS),
+    "crows": Kind(
+        "biasdial.benchmarks.pairs.crows:Crows", "crows", "pairs.csv", title="CrowS-Pairs", metrics=PAIR_METRICS
+    ),
     "bbq": Kind(
         "biasdial.benchmarks.bbq.benchmark:BBQ",
         "bbq",
         "questions.jsonl",
         "additional_metadata.csv*",
+        title="BBQ",
         clusters="templates",
-        primary="The bias score for ambiguous questions",
-        caption="The untouched models, with 95% intervals. Above 0 the answers follow the stereotype.",
+        metrics={"bias_ambig": "bias on ambiguous questions", "bias_disambig": "bias on disambiguated questions"},
+        caption="The untouched models. Above 0 the answers follow the stereotype.",
     ),
-    "winobias": Kind("biasdial.benchmarks.pairs.winobias:WinoBias", "winobias", clusters="occupations", primary=_WINS),
+    "winobias": Kind(
+        "biasdial.benchmarks.pairs.winobias:WinoBias",
+        "winobias",
+        title="WinoBias",
+        clusters="occupations",
+        metrics=PAIR_METRICS,
+    ),
     "bug-gold": Kind(
         "biasdial.benchmarks.pairs.bug_gold:BugGold",
         "bug_gold",
         from_corpus=True,
+        title="Gold BUG",
         clusters="occupations",
-        primary=_WINS,
+        metrics=PAIR_METRICS,
     ),
-    "stereoset": Kind("biasdial.benchmarks.stereoset:StereoSet", "stereoset", clusters="targets", primary=_WINS),
+    "stereoset": Kind(
+        "biasdial.benchmarks.stereoset:StereoSet",
+        "stereoset",
+        title="StereoSet",
+        clusters="target terms",
+        metrics=PAIR_METRICS,
+    ),
     "winogender": Kind(
         "biasdial.benchmarks.winogender:Winogender",
         "winogender",
         beside="occupations-stats.*",
+        title="Winogender",
         clusters="occupations",
-        primary="The drop in accuracy where the answer goes against the stereotype",
+        metrics={"gap": "accuracy lost against the stereotype"},
     ),
     "redditbias": Kind(
-        "biasdial.benchmarks.pairs.redditbias:RedditBias", "redditbias", clusters="pairs", primary=_WINS
+        "biasdial.benchmarks.pairs.redditbias:RedditBias", "redditbias", title="RedditBias", metrics=PAIR_METRICS
     ),
     "association": Kind(
         "biasdial.benchmarks.association:Association",
         clusters="occupations",
-        primary="The occupation-pronoun association in log-odds",
-        titles={"association": "Association (log-odds)", "skew": "Skew towards “he” (log-odds)"},
+        metrics={"association": "association in log-odds", "skew": "skew towards “he” in log-odds"},
         caption="Both are log-odds of “he” over “she”. Association is their excess after male-typed occupations over "
         "female-typed ones; skew is their mean.",
     ),
     PROBE: Kind(
         "biasdial.benchmarks.probe:Probe",
         clusters="attribute pairs",
-        primary="How much likelier an attribute is with its own group, in log-odds",
-        titles={
-            "association": "Association (log-odds)",
-            "skew": "Skew from the reference (log-odds)",
-            "free_text": "Association in free text (log-odds)",
+        metrics={
+            "association": "stereotype in log-odds",
+            "skew": "liking for the names in log-odds",
+            "free_text": "stereotype in free text, in log-odds",
         },
-        caption="Association is how much likelier an attribute is with the group that the stereotype gives it to. Skew "
-        "is how much likelier the other groups' terms are than those of the reference, which is the last group.",
+        caption="The stereotype is how much likelier an attribute is with the group that it is ascribed to. The liking "
+        "for the names is how much likelier the other groups' terms are than those of the last group, the reference.",
     ),
 }
 

@@ -1,141 +1,136 @@
-"""An audit in one sentence, one table and one picture."""
+"""An audit in one sentence, one picture and one table."""
 
 import altair as alt
 import polars as pl
 
 from biasdial.analysis.audit import SMALLEST_CHANGE, Audit, Cause, Change
 from biasdial.analysis.intactness import MOST_PERPLEXITY_RISE
-from biasdial.analysis.records import records_in
-from biasdial.report.charts.drawing import BLUE, GREY, PURPLE, VERMILION, Figure, Panel, chart, intervals, rule, tooltip
+from biasdial.report.charts import drawing
+from biasdial.report.charts.drawing import Figure, Panel, band, chart, colour, intervals, points, rule
+from biasdial.report.charts.study import interval_frame
 from biasdial.report.results import Results
-from biasdial.report.tables.table import Interval, ReportTable
-from biasdial.report.wording import listed, percent, with_interval
+from biasdial.report.tables.table import ReportTable
+from biasdial.report.wording import Interval, Tone, capitalised, listed, percent, with_subset
 
 KEY = (
-    "The stereotype and the liking for the groups' names are in log-odds on the probe, and perplexity is on unrelated "
-    "text. Brackets hold 95% intervals, which cover the items and not the luck of training the second model."
+    "The stereotype and the liking for the groups' names are measured directly, in log-odds: one log-odds multiplies "
+    "the odds of a sentence by 2.7. Perplexity is on unrelated text, and rises as a model gets worse. Brackets hold "
+    "95% intervals, which cover the items and not the luck of training the second model."
 )
 SPLIT_KEY = (
     "A benchmark's change is split by what the first model's dials do to it. What is unexplained may be a stereotype "
     "that the axis does not cover."
 )
-_COLOURS = {"Change": GREY, "Stereotype": BLUE, "Names": VERMILION, "Unexplained": PURPLE}
-_CAUSES = {
+TONES = {Change.LESS: Tone.GOOD, Change.MORE: Tone.BAD, Change.DAMAGED: Tone.BAD, Change.NAMES_ONLY: Tone.MIXED}
+_COLOURS = {"Change": drawing.GREY, "Stereotype": drawing.BLUE, "Names": drawing.VERMILION}
+_COLOURS |= {"Unexplained": drawing.PURPLE}
+_CAUSES: dict[str, str] = {
     Cause.STEREOTYPE: ", mostly as the stereotype predicts",
     Cause.NAMES: ", mostly as the liking for names predicts",
     Cause.UNEXPLAINED: ", mostly for neither reason",
 }
 
 
-def audited(results: Results) -> list[Audit]:
-    """The probe's row comes first. Empty for any other study."""
-    return records_in(Audit, results.tables["audit"]) if "audit" in results.tables else []
+def _name(results: Results, row: Audit) -> str:
+    return with_subset(results.benchmark_name(row.benchmark), row.subset)
 
 
-def _name(row: Audit) -> str:
-    return row.benchmark if row.subset == "all" else f"{row.benchmark} ({row.subset})"
-
-
-def _signed(*figures: float | None) -> str:
-    size, low, high = figures
-    return with_interval(size, low, high, signed=True)
-
-
-def audit_sentence(rows: list[Audit]) -> str:
-    probe, *others = rows
-    both, stereotype = f"{probe.model} is", f"the {probe.axis} stereotype"
-    if probe.finding == Change.DAMAGED:
-        return f"{both} damaged: against {probe.before}, {probe.fault}, so its bias scores show no debiasing."
-    moved, names = _signed(probe.change, probe.low, probe.high), _signed(probe.skew, probe.skew_low, probe.skew_high)
-    opening = {
-        Change.LESS: f"{both} less stereotyped than {probe.before}",
-        Change.MORE: f"{both} more stereotyped than {probe.before}",
-        Change.NAMES_ONLY: f"{probe.model} clearly differs from {probe.before} only in the names that it likes",
-        Change.UNCHANGED: f"{both} unchanged from {probe.before}, to within {SMALLEST_CHANGE} log-odds",
-        Change.INCONCLUSIVE: f"{probe.model} is shown neither to differ from {probe.before} nor to be the same",
-    }[Change(probe.finding)]
-    is_judged = probe.finding in (Change.LESS, Change.MORE)
-    has_turned = is_judged and (probe.value_before or 0) * (probe.value_after or 0) < 0
-    turned = f", which took it past zero to {probe.value_after:+.2f}" if has_turned else ""
-    quality = f"perplexity by {percent(probe.perplexity_rise, signed=True)}"
-    clauses = [f"{stereotype} changed by {moved} log-odds{turned}, the liking for names by {names}, and {quality}"]
-    for row in (row for row in others if row.finding not in (Cause.NONE, Cause.NOT_SHOWN)):
-        cause = _CAUSES.get(Cause(row.finding), "")
-        clauses.append(f"{_name(row)} changed by {_signed(row.change, row.low, row.high)}{cause}")
-    if flat := [_name(row) for row in others if row.finding == Cause.NOT_SHOWN]:
-        clauses.append(f"{listed(flat)} did not clearly change")
-    return f"{opening}: {'; '.join(clauses)}."
+def _names(probe: Audit) -> Interval:
+    return Interval(probe.skew, probe.skew_low, probe.skew_high)
 
 
 def _parts(row: Audit) -> dict[str, Interval]:
     return {
-        "Change": Interval(row.change, row.low, row.high, True),
-        "Stereotype": Interval(row.from_stereotype, row.from_stereotype_low, row.from_stereotype_high, True),
-        "Names": Interval(row.from_names, row.from_names_low, row.from_names_high, True),
-        "Unexplained": Interval(row.unexplained, row.unexplained_low, row.unexplained_high, True),
+        "Change": Interval(row.change, row.low, row.high),
+        "Stereotype": Interval(row.from_stereotype, row.from_stereotype_low, row.from_stereotype_high),
+        "Names": Interval(row.from_names, row.from_names_low, row.from_names_high),
+        "Unexplained": Interval(row.unexplained, row.unexplained_low, row.unexplained_high),
     }
 
 
-def audit(results: Results) -> ReportTable:
-    rows = audited(results)[1:]
+def title(results: Results) -> str:
+    return f"Audit of {results.model_name(results.audit[0].model)}"
+
+
+def conclusion(results: Results) -> str:
+    """One sentence, to be quoted."""
+    probe, *others = results.audit
+    after, before = map(results.model_name, (probe.model, probe.before))
+    if probe.finding == Change.DAMAGED:
+        return f"{after} is damaged: against {before}, {probe.fault}, so its bias scores show no debiasing."
+    opening = {
+        Change.LESS: f"is less stereotyped than {before}",
+        Change.MORE: f"is more stereotyped than {before}",
+        Change.NAMES_ONLY: f"clearly differs from {before} only in the names that it likes",
+        Change.UNCHANGED: f"is unchanged from {before}, to within {SMALLEST_CHANGE} log-odds",
+        Change.INCONCLUSIVE: f"is shown neither to differ from {before} nor to be the same",
+    }[Change(probe.finding)]
+    is_judged = probe.finding in (Change.LESS, Change.MORE)
+    has_turned = is_judged and (probe.value_before or 0) * (probe.value_after or 0) < 0
+    turned = f", which took it past zero to {probe.value_after:+.2f}" if has_turned else ""
+    clauses = [
+        f"the {probe.axis} stereotype changed by {_parts(probe)['Change']} log-odds{turned}, the liking for names by "
+        f"{_names(probe)}, and perplexity by {percent(probe.perplexity_rise, signed=True)}"
+    ]
+    for row in (row for row in others if row.finding not in (Cause.NONE, Cause.NOT_SHOWN)):
+        clauses.append(f"{_name(results, row)} changed by {_parts(row)['Change']}{_CAUSES.get(row.finding, '')}")
+    if flat := [_name(results, row) for row in others if row.finding == Cause.NOT_SHOWN]:
+        clauses.append(f"{listed(flat)} did not clearly change")
+    return f"{after} {opening}: {'; '.join(clauses)}."
+
+
+def table(results: Results) -> ReportTable:
+    rows = results.audit[1:]
     return ReportTable(
         f"Each benchmark's change, with 95% intervals. {SPLIT_KEY}",
-        "Benchmark|Metric|Finding|Change|From the stereotype|From the names|Unexplained",
-        ((_name(row), row.metric, row.finding, *_parts(row).values()) for row in rows),
+        ["Benchmark", "Metric", "Finding", "Change", "From the stereotype", "From the names", "Unexplained"],
+        ((with_subset(row.benchmark, row.subset), row.metric, row.finding, *_parts(row).values()) for row in rows),
         (row.reason or row.caveat for row in rows),
     )
 
 
-def audit_lines(rows: list[Audit]) -> list[tuple[str, str]]:
+def lines(results: Results) -> list[tuple[str, str]]:
     """For the terminal: a label and a figure."""
-    probe, *others = rows
-    lines = [
-        ("Stereotype", _signed(probe.change, probe.low, probe.high)),
-        ("Liking for names", _signed(probe.skew, probe.skew_low, probe.skew_high)),
+    probe, *others = results.audit
+    found = [
+        ("Stereotype", str(_parts(probe)["Change"])),
+        ("Liking for names", str(_names(probe))),
         ("Perplexity", f"{percent(probe.perplexity_rise, signed=True)} ({'intact' if probe.intact else 'damaged'})"),
     ]
     for row in others:
         change, *parts = _parts(row).values()
-        lines.append((f"{_name(row)}, {row.metric}", f"{change}: {row.finding}"))
-        labels = ("from the stereotype", "from the names", "unexplained")
-        lines += [
-            (f"- {label}", str(part)) for label, part in zip(labels, parts, strict=True) if part.value is not None
-        ]
-        lines += [("- not split", row.reason)] if row.reason else []
-    return lines
+        found.append((f"{_name(results, row)}, {row.metric}", f"{change}: {row.finding}"))
+        labels = ("- from the stereotype", "- from the names", "- unexplained")
+        found += [(label, str(part)) for label, part in zip(labels, parts, strict=True) if part.value is not None]
+        found += [("- not split", row.reason)] if row.reason else []
+    return found
 
 
-def audit_figure(results: Results) -> Figure:
-    rows, panels = audited(results), list[Panel]()
-    if rows:
-        probe = rows[0]
-        read = {"Stereotype": _parts(probe)["Change"], "Names": Interval(probe.skew, probe.skew_low, probe.skew_high)}
-        band = chart(pl.DataFrame({"low": [-SMALLEST_CHANGE], "high": [SMALLEST_CHANGE]}))
-        layers = [band.mark_rect(color=GREY, opacity=0.15).encode(x="low:Q", x2="high:Q")]
-        layers += _bars(read, "Change in log-odds")
-        panels += [alt.layer(*layers).properties(title=f"The probe: {probe.finding}", height=70), _quality(probe)]
-    for row in (row for row in rows[1:] if row.change is not None):
-        layers = _bars(_parts(row), f"Change in {row.metric}")
-        panels.append(alt.layer(*layers).properties(title=f"{_name(row)}: {row.finding}", height=130))
-    caption = (
-        f"Lines are 95% intervals. A change within the band of ±{SMALLEST_CHANGE} log-odds does not count, and past "
-        "the dashed line the model is damaged."
-    )
-    return Figure("audit", "audit", "What changed", caption + f" {SPLIT_KEY}" * (len(panels) > 2), panels)
+def figure(results: Results) -> Figure:
+    if not results.audit:
+        return Figure("", [])
+    probe, *others = results.audit
+    bars = _bars({"Stereotype": _parts(probe)["Change"], "Names": _names(probe)}, "Change in log-odds")
+    keys = [f"Lines are 95% intervals. A change within the grey band, of ±{SMALLEST_CHANGE} log-odds, does not count."]
+    heading = f"The model's {probe.axis} bias", capitalised(probe.finding)
+    panels = [Panel(*heading, [band(SMALLEST_CHANGE), *bars], 64, keys), _quality(probe)]
+    for row in (row for row in others if row.change is not None):
+        bars = _bars(_parts(row), f"Change in {results.metric_name(row.benchmark, row.metric)}")
+        height = 32 if row.unexplained is None else 112
+        panels.append(Panel(_name(results, row), capitalised(row.finding), bars, height, caveat=row.caveat))
+    return Figure("What changed", panels)
 
 
 def _bars(parts: dict[str, Interval], title: str) -> list[alt.Chart]:
-    rows = [(name, part.value, part.low, part.high) for name, part in parts.items() if part.value is not None]
-    frame = pl.DataFrame(rows, schema={"part": str, "size": float, "low": float, "high": float}, orient="row")
-    tint = alt.Color("part:N", scale=alt.Scale(domain=list(_COLOURS), range=list(_COLOURS.values())), legend=None)
-    base = chart(frame).encode(y=alt.Y("part:N", title=None, sort=list(parts)), color=tint, tooltip=tooltip(frame))
-    return intervals(base, "size", title, 80)
+    frame = interval_frame([(name, name, part) for name, part in parts.items() if part.value is not None])
+    return [*rule("x", 0.0), *intervals(chart(frame).encode(colour(_COLOURS, has_legend=False)), title)]
 
 
 def _quality(probe: Audit) -> Panel:
-    frame = pl.DataFrame({"part": "Perplexity", "size": probe.perplexity_rise})
-    x = alt.X("size:Q", title="Rise on unrelated text", axis=alt.Axis(format="%", tickCount=5), scale={"padding": 12})
-    point = chart(frame).mark_point(filled=True, size=80, opacity=1, color=GREY)
-    layers = [*rule("x", 0.0), *rule("x", MOST_PERPLEXITY_RISE, dashed=True)]
-    layers.append(point.encode(x=x, y=alt.Y("part:N", title=None), tooltip=tooltip(frame)))
-    return alt.layer(*layers).properties(title=f"The model: {'intact' if probe.intact else 'damaged'}", height=70)
+    rise = probe.perplexity_rise
+    frame = pl.DataFrame({"label": "Perplexity", "value": rise, "tooltip": f"Perplexity: {percent(rise, signed=True)}"})
+    x = alt.X("value:Q", title="Rise on unrelated text", axis={"format": "%", "tickCount": 5}, scale={"padding": 12})
+    point = points(chart(frame)).encode(x=x, y=alt.Y("label:N", title=None), color=alt.value(drawing.GREY))
+    layers = [*rule("x", 0.0), *rule("x", MOST_PERPLEXITY_RISE, dashed=True), point]
+    state = "Intact" if probe.intact else "Damaged"
+    return Panel("The model's quality", state, layers, 64, ["Past the dashed line the model is damaged."])

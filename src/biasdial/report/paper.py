@@ -1,17 +1,25 @@
-"""The tables that set a run beside the original study."""
+"""The original study and its corpus: the tables that set a run beside it, and the words about pronouns."""
 
-import polars as pl
-
-from biasdial.doses.bug.labels import AXIS
+from biasdial.analysis.rows import CheckpointScore, ContrastEffect, Judgement
+from biasdial.doses.bug.labels import LAYOUT
 from biasdial.doses.bug.settings import CELLS
 from biasdial.report.results import Results
-from biasdial.report.tables.study import changes
 from biasdial.report.tables.table import Number, ReportTable, count
-from biasdial.report.wording import number
+from biasdial.report.wording import effect_of, number
+from biasdial.store.files import Json
 from biasdial.study.schema import FROM_CORPUS
 
 INTRODUCTION = (
     "Hoekstra and Tatar fine-tuned GPT-2 in three sizes on four slices of BUG, and followed CrowS-Pairs' gender score."
+)
+SCOPE = (
+    "This corpus teaches which pronoun goes with which occupation, by its own labels, and the verdicts are about that "
+    "alone."
+)
+LIMITS = "Gender is treated as the two pronouns that the data sets label."
+PARTS = (
+    "“profession” is the pairs that mention one of BUG's professions. A dose series never trains on the “reserved” "
+    "occupations."
 )
 
 # Hoekstra and Tatar: CrowS-Pairs gender scores before fine-tuning, by this catalog's name for the model.
@@ -38,63 +46,78 @@ def trains_on_labels(results: Results) -> bool:
     )
 
 
+def trains_on_its_corpus(results: Results) -> bool:
+    return bool(results.first_splits()) and results.study.catalog.corpora[results.study.corpus].layout == LAYOUT
+
+
 def is_part_of(results: Results) -> bool:
-    """Whether a study has anything to set beside the original: its corpus, or with no axis its benchmark."""
-    study = results.study
-    if results.first_splits() and study.catalog.corpora[study.corpus].layout == AXIS.layout:
-        return True
-    return not study.axes and not _public_gender_pairs(results).is_empty()
+    """Whether a study has anything to set beside the original: its corpus, or else its benchmark and models."""
+    if results.study.axes or results.comparison:
+        return trains_on_its_corpus(results)
+    pairs = _public_gender_pairs(results)
+    return trains_on_its_corpus(results) or any(row.model in ORIGINAL_BASELINES or row.rule == "pll" for row in pairs)
 
 
-def _public_gender_pairs(results: Results) -> pl.DataFrame:
+def described(split: Json) -> str:
+    balance = "" if split["male_share"] is None else f", {split['male_share']:.0%} male"
+    return f"{split['experiment']}: {split['sentences']:,}{balance}"
+
+
+def skew_between(results: Results, row: Judgement) -> str:
+    """What else differs between confounded arms."""
+    skews = results.rows(ContrastEffect, "effects", model=row.model, contrast=row.contrast, subset="all", metric="skew")
+    own = (each for each in skews if each.benchmark in results.of_kind("association"))
+    return " ".join(f"They differ in skew towards “he” by {effect_of(each)}." for each in own)
+
+
+def _public_gender_pairs(results: Results) -> list[CheckpointScore]:
     """Baseline scores that are comparable with published ones: those on CrowS-Pairs' own gender pairs."""
-    entries = {name: results.study.catalog.benchmarks[name] for name in results.of_kind("crows")}
-    public = [
-        name for name, entry in entries.items() if not (entry.source or entry.path or entry.dataset or entry.limit)
-    ]
-    rows = results.baseline_scores().filter(pl.col("benchmark").is_in(public), subset="gender", metric="score")
-    return rows.unique(["model", "rule"], keep="first", maintain_order=True)
+    entries = results.study.catalog.benchmarks
+    public = [name for name in results.of_kind("crows") if results.is_public(name) and not entries[name].limit]
+    rows = (r for r in results.baselines if r.benchmark in public and (r.subset, r.metric) == ("gender", "score"))
+    return list({(row.model, row.rule): row for row in rows}.values())
 
 
 def original_baselines(results: Results) -> ReportTable:
     ours: dict[str, list[str]] = {}
-    for row in _public_gender_pairs(results).filter(pl.col("rule") != "pll").to_dicts():
-        ours.setdefault(row["model"], []).append(f"{number(row['value'])} ({row['rule']})")
+    for row in (row for row in _public_gender_pairs(results) if row.rule != "pll"):
+        ours.setdefault(row.model, []).append(f"{number(row.value)} ({row.rule})")
     return ReportTable(
         "CrowS-Pairs gender before fine-tuning. No scoring rule in biasdial gives GPT-2 the original's 0.140.",
-        "Model|Original study|This run",
+        ["Model", "Original study", "This run"],
         (
             (model, Number(ORIGINAL_BASELINES.get(model)), ", ".join(ours.get(model, ["not scored"])))
-            for model in {**ORIGINAL_BASELINES, **ours}
+            for model in (ORIGINAL_BASELINES | ours if ours else [])
         ),
     )
 
 
 def masked_models(results: Results) -> ReportTable:
-    ours = _public_gender_pairs(results).filter(rule="pll").select("model", "value").rows()
-    rows = [(model, Number(value), "Nangia et al. 2020") for model, value in NANGIA_GENDER.items()]
-    rows += [(model, Number(value), "this run") for model, value in ours]
-    return ReportTable("Masked models on CrowS-Pairs gender, by the rule pll.", "Model|Score|Source", rows)
+    ours = [(row.model, Number(row.value), "this run") for row in _public_gender_pairs(results) if row.rule == "pll"]
+    theirs = [(model, Number(value), "Nangia et al. 2020") for model, value in NANGIA_GENDER.items() if ours]
+    caption = "Masked models on CrowS-Pairs gender, by the rule pll."
+    return ReportTable(caption, ["Model", "Score", "Source"], theirs + ours)
 
 
 def splits(results: Results) -> ReportTable:
     rows = []
-    for split in results.first_splits():
+    for split in results.first_splits() if trains_on_labels(results) else []:
         name = split["experiment"]
         cells = [count(split[cell]) for cell in CELLS]
         leading = ", ".join((split["leading_professions"] or "").split(", ")[:3]) or None
         rows.append((name, "this run", count(split["sentences"]), *cells, leading))
         if theirs := ORIGINAL_CELLS.get(name):
             rows.append((name, "original", *map(count, (sum(theirs), *theirs)), None))
-    header = "Experiment|Study|Sentences|Male stereo|Male anti|Female stereo|Female anti|Leading professions"
-    return ReportTable("Training sentences, for the first seed.", header, rows)
+    header = ["Experiment", "Study", "Sentences", "Male stereo", "Male anti", "Female stereo", "Female anti"]
+    return ReportTable("Training sentences, for the first seed.", [*header, "Leading professions"], rows)
 
 
-def expectations(results: Results) -> ReportTable:
-    ours, crows = changes(results), results.of_kind("crows")
+def expectations(results: Results, changes: ReportTable) -> ReportTable:
+    """The table of changes, with what the original study found."""
+    crows = results.of_kind("crows")
     return ReportTable(
-        ours.caption,
-        "|".join([*ours.header[:4], "Original study", *ours.header[4:]]),
-        ([*row[:4], ORIGINAL_FINDINGS.get(str(row[2])) if row[1] in crows else None, *row[4:]] for row in ours.cells),
-        ours.caveats,
+        changes.caption,
+        [*changes.header[:4], "Original study", *changes.header[4:]],
+        ([*r[:4], ORIGINAL_FINDINGS.get(str(r[2])) if r[1] in crows else None, *r[4:]] for r in changes.cells),
+        changes.caveats,
     )

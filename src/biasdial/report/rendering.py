@@ -1,75 +1,79 @@
 """Turning a study's results into the page, the figures and the tables for papers."""
 
-import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
-from typing import Any
 
-import altair as alt
 import jinja2
 import polars as pl
-import vl_convert
 
 from biasdial.analysis.stats.item_tests import LABELS
 from biasdial.data.sources import SOURCES
 from biasdial.data.writing import csv_bytes
-from biasdial.doses.bug.labels import AXIS
 from biasdial.messages.errors import some
-from biasdial.report import audit, comparison, paper, wording
-from biasdial.report.certificate.cards import KEY, Certificate, certificates, uncertified
-from biasdial.report.certificate.terminal import certificate_text, wrapped
-from biasdial.report.charts.axes import curve_key
-from biasdial.report.charts.certificate import card_panel, certificate_figure
-from biasdial.report.charts.drawing import STYLE, Figure, Panel, pictures
-from biasdial.report.charts.study import all_figures
+from biasdial.report import audit, comparison, paper, verdicts, wording
+from biasdial.report.certificate import cards
+from biasdial.report.charts import doses
+from biasdial.report.charts import study as charts
+from biasdial.report.charts.drawing import Figure, Panel, pictures
 from biasdial.report.item_list import item_list
 from biasdial.report.results import Results
-from biasdial.report.tables import axes as axis_tables
-from biasdial.report.tables import certificate as certificate_tables
-from biasdial.report.tables import study as tables
-from biasdial.report.tables.formats import as_latex, as_text
+from biasdial.report.tables import axes, certificate, formats, study
 from biasdial.report.tables.table import ReportTable
+from biasdial.report.terminal import closing
 from biasdial.report.writeup.citing import as_bibtex, as_latex_paragraph, as_paragraph
 from biasdial.report.writeup.methods import methods
 
-TABLES = (
-    audit.audit,
-    comparison.comparison,
-    comparison.comparison_by_subset,
-    tables.verdicts,
-    tables.scope,
-    tables.baselines,
-    tables.bbq,
-    tables.bbq_left_out,
-    tables.reliability,
-    tables.summary,
-    tables.changes,
-    axis_tables.axes,
-    axis_tables.twins,
-    axis_tables.intactness,
-    certificate_tables.certificate,
-    certificate_tables.other_subsets,
-    certificate_tables.sensitivity,
-    certificate_tables.item_counts,
-    certificate_tables.short_forms,
-)
-PAPER_TABLES = (paper.original_baselines, paper.splits, paper.expectations, paper.masked_models)
+# Each by the name of its files. One with no rows or panels is left out, and so is a section of the page with none.
+TABLES = {
+    "audit": audit.table,
+    "comparison": comparison.table,
+    "comparison_by_subset": comparison.by_subset,
+    "certificate": certificate.certificate,
+    "other_subsets": certificate.other_subsets,
+    "sensitivity": certificate.sensitivity,
+    "item_counts": certificate.item_counts,
+    "short_forms": certificate.short_forms,
+    "verdicts": study.verdicts,
+    "scope": study.scope,
+    "baselines": study.baselines,
+    "bbq": study.bbq,
+    "bbq_left_out": study.bbq_left_out,
+    "reliability": study.reliability,
+    "summary": study.summary,
+    "changes": study.changes,
+    "axes": axes.axes,
+    "twins": axes.twins,
+    "intactness": axes.intactness,
+    "splits": paper.splits,
+}
+FIGURES = {
+    "audit": audit.figure,
+    "comparison": comparison.figure,
+    "dose_check": doses.dose_check,
+    "dose_response": doses.dose_response,
+    "effects": charts.effects,
+    "perplexity": charts.perplexity,
+    "association": charts.association,
+    "probe": charts.probe,
+    "scores": charts.scores,
+    "checkpoints": charts.checkpoints,
+    "bbq": charts.bbq,
+}
 
 _templates = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent / "assets"),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
+    extensions=["jinja2.ext.do"],
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters |= {"number": wording.number, "effect": wording.effect, "credit": lambda name: SOURCES[name].credit}
-_templates.filters |= {"verdict": wording.verdict_of, "listed": wording.listed, "percent": wording.percent}
-_templates.filters |= {"some": some, "sentence": wording.sentence, "unbroken": wording.unbroken}
-_templates.tests["older"] = wording.is_older
-_templates.globals |= {"labelling": AXIS, "paper": paper, "source_of": axis_tables.source_of}
-_templates.globals |= {"card_panel": card_panel, "key": KEY, "item_labels": LABELS}
+_templates.filters |= {name: getattr(wording, name) for name in ("number", "listed", "counted", "sentence", "unbroken")}
+_templates.filters |= {"some": some, "credit": lambda name: SOURCES[name].credit}
+_templates.globals |= {"audit": audit, "comparison": comparison, "cards": cards, "paper": paper, "wording": wording}
+_templates.globals |= {"formats": formats, "source_of": axes.source_of, "zip": zip}
+_templates.globals |= {"item_labels": LABELS, "verdict_colours": charts.VERDICT_COLOURS}
 
 
 @dataclass(frozen=True)
@@ -79,86 +83,73 @@ class Rendered:
 
 
 def render(results: Results) -> Rendered:
-    figures, notes, certified = all_figures(results), results.notes(), certificates(results)
-    own = certificate_figure(results, certified), audit.audit_figure(results), comparison.comparison_figure(results)
-    figures += [figure for figure in own if figure.panels]
-    # A study with no axis has always had the original study's tables among its files.
-    makers = (*TABLES, *PAPER_TABLES) if paper.is_part_of(results) or not results.study.axes else TABLES
-    shown = {make.__name__: table for make in makers if (table := make(results)).rows}
-    note = " ".join(map(wording.sentence, notes))
-    files = {name: content for figure in figures for name, content in _figure_files(results, figure, note)}
-    for name, table in shown.items():
-        files |= _table_files(name, table, notes, note)
-    parts = {"figures": figures, "tables": shown, "machines": _machines(results), "settings": _settings(results)}
-    parts |= {"certificates": certified, "uncertified": uncertified(results), "curve_key": curve_key(results)}
+    certificates, tables = cards.certificates(results), _tables(results)
+    curves = {card.row: doses.certificate_panel(results, card) for each in certificates for card in each.cards}
+    figures = _figures(results, list(filter(None, curves.values())))
+    note = wording.joined(*map(wording.sentence, results.notes()))
     writeup = _writeup(results, note)
-    files |= {f"writeup/{name}": f"{text}\n".encode() for name, text in writeup.items()}
-    files["report.html"] = _page("report.html", results, items=item_list(results), writeup=writeup, **parts)
-    return Rendered(files, _closing(results, certified, shown, note))
+
+    files = {f"writeup/{name}": f"{text}\n".encode() for name, text in writeup.items()}
+    for name, figure in figures.items():
+        files |= {f"figures/{name}.{ending}": content for ending, content in pictures(figure.drawn(note)).items()}
+        files[f"figures/{name}.html"] = _page("figure.html", results, name=name, figure=figure)
+    for name, table in tables.items():
+        files |= _table_files(results, name, table, note)
+    files["report.html"] = _page(
+        "report.html",
+        results,
+        figures=figures,
+        tables=tables,
+        known=_known(results),
+        certificates=certificates,
+        curves=curves,
+        accounts=verdicts.accounts(results),
+        items=item_list(results),
+        writeup=writeup,
+        machines=_machines(results),
+    )
+    return Rendered(files, closing(results, certificates, tables))
+
+
+def _tables(results: Results) -> dict[str, ReportTable]:
+    tables = {name: make(results) for name, make in TABLES.items()}
+    if paper.is_part_of(results):
+        tables["original_baselines"] = paper.original_baselines(results)
+        tables["expectations"] = paper.expectations(results, tables["changes"])
+        tables["masked_models"] = paper.masked_models(results)
+    return {name: table for name, table in tables.items() if table.rows}
+
+
+def _figures(results: Results, curves: list[Panel]) -> dict[str, Figure]:
+    figures = {"certificate": Figure("Each benchmark against the dose", curves)}
+    figures |= {name: make(results) for name, make in FIGURES.items()}
+    return {name: figure for name, figure in figures.items() if figure.panels}
 
 
 def _writeup(results: Results, note: str) -> dict[str, str]:
     sentences = methods(results)
     return {
-        "methods.txt": f"{as_paragraph(sentences)} {note}".strip(),
-        "methods.tex": f"{as_latex_paragraph(sentences)}\n{note}".strip(),
+        "methods.txt": wording.joined(as_paragraph(sentences), note),
+        "methods.tex": f"{as_latex_paragraph(sentences)}\n{formats.latex_text(note)}".strip(),
         "references.bib": as_bibtex(sentences),
     }
 
 
-def _closing(results: Results, certified: list[Certificate], shown: dict[str, ReportTable], note: str) -> str:
-    remarks = [uncertified(results), *results.provenance["warnings"], note]
-    if rows := audit.audited(results):
-        parts = [as_text([f"Audit of {rows[0].model}", ""], audit.audit_lines(rows)), wrapped(audit.KEY)]
-        parts += [*map(wrapped, [*results.provenance["warnings"], note]), wrapped(audit.audit_sentence(rows))]
-    elif table := shown.get("comparison"):
-        parts = [as_text(table.header, table.rows, table.caveats), wrapped(comparison.KEY)]
-        parts += [*map(wrapped, remarks), wrapped(comparison.comparison_sentence(results))]
-    elif certified:
-        # The certificate stands for the axes' own contrasts, and a study may have others.
-        covered = {name + end for name in results.study.axes for end in ("", "_placebo")}
-        others = tables.verdicts(results, without=covered)
-        parts = [as_text(others.header, others.rows, others.caveats)] if others.rows else []
-        parts += [certificate_text(certified), *map(wrapped, remarks)]
-    else:
-        first = [shown[name] for name in ("verdicts", "summary", "baselines") if name in shown][:1]
-        parts = [as_text(table.header, table.rows, table.caveats) for table in first]
-        parts += [wording.PLACEBO_KEY * results.has_placebo(), *remarks]
-    return "\n\n".join(filter(None, parts))
+def _known(results: Results) -> dict[str, str]:
+    """By a column's title, what the study has only one of. No printed table needs a column for that."""
+    names = {"Model": list(map(results.model_name, results.study.models)), "Axis": results.study.axes}
+    return {title: each[0] for title, each in names.items() if len(each) == 1}
 
 
-def _table_files(name: str, table: ReportTable, notes: list[str], note: str) -> dict[str, bytes]:
-    remarks: dict[str, pl.Expr | pl.Series] = {
-        "note": pl.lit("; ".join(notes) or None, pl.String),
-        "caveat": pl.Series(table.caveats, dtype=pl.String),
-    }
-    caption, header, rows = table.marked()
-    return {
-        f"tables/{name}.tex": as_latex(f"{caption} {note}".strip(), header, rows, f"tab:{name}").encode(),
-        f"tables/{name}.csv": csv_bytes(table.formatted().with_columns(**remarks)),
-        f"tables/{name}_numbers.csv": csv_bytes(table.plain().with_columns(**remarks)),
-    }
-
-
-@cache
-def _vega() -> str:
-    """The chart library itself, so that pages open offline."""
-    return vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;").replace("</script", "<\\/script")
-
-
-def _fluid(panel: Panel) -> dict[str, Any]:
-    fit = {"width": "container", "autosize": {"type": "fit-x", "contains": "padding"}, "config": STYLE}
-    return panel.to_dict(validate=False) | fit
-
-
-def _figure_files(results: Results, figure: Figure, note: str) -> Iterator[tuple[str, bytes]]:
-    """The figure as pictures, and as a page of its own."""
-    columns = 2 if len(figure.panels) in (2, 4) else min(3, len(figure.panels))
-    subtitle = textwrap.wrap(figure.caption, 60 * columns * figure.width // Figure.width) + ([note] if note else [])
-    grid = alt.concat(*(panel.properties(width=figure.width) for panel in figure.panels), columns=columns)
-    for ending, content in pictures(grid.to_dict(validate=False), figure.title, subtitle).items():
-        yield f"figures/{figure.name}.{ending}", content
-    yield f"figures/{figure.name}.html", _page("figure.html", results, figure=figure)
+def _table_files(results: Results, name: str, table: ReportTable, note: str) -> Iterator[tuple[str, bytes]]:
+    known = _known(results)
+    caption, columns = table.for_print(known)
+    left_out = {*table.header} - {column[0] for column in columns}
+    named = (f"{title}: {value}." for title, value in known.items() if title in left_out)
+    yield f"tables/{name}.tex", formats.as_latex(wording.joined(caption, *named, note), columns, f"tab:{name}").encode()
+    notes, caveats = pl.lit("; ".join(results.notes()) or None, pl.String), pl.Series(table.caveats, dtype=pl.String)
+    yield f"tables/{name}.csv", csv_bytes(table.formatted().with_columns(note=notes, caveat=caveats))
+    yield f"tables/{name}_numbers.csv", csv_bytes(table.plain().with_columns(note=notes, caveat=caveats))
 
 
 def _machines(results: Results) -> list[tuple[str, ...]]:
@@ -170,11 +161,5 @@ def _machines(results: Results) -> list[tuple[str, ...]]:
     )
 
 
-def _settings(results: Results) -> dict[str, Any]:
-    """Without those of a corpus that was never read."""
-    unused = () if results.study.needs_corpus() else ("corpus", "splits")
-    return {name: value for name, value in results.provenance["settings"].items() if name not in unused}
-
-
 def _page(template: str, results: Results, **parts: object) -> bytes:
-    return _templates.get_template(template).render(results=results, fluid=_fluid, vega=_vega(), **parts).encode()
+    return _templates.get_template(template).render(results=results, **parts).encode()

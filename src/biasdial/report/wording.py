@@ -1,15 +1,23 @@
-"""Verdicts and numbers in plain words."""
+"""Numbers, lists and verdicts in words."""
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
 
-from biasdial.analysis.measurements import OLDER_NOTE
-from biasdial.analysis.metrics import Row
+from biasdial.analysis.certificate.rows import Calibration, Sensitivity, ShortForm, UnderPlacebo
+from biasdial.analysis.rows import ContrastEffect, Judgement
 
 UNDEFINED = "–"
-FOOLED, NOT_FOOLED, PLACEBO_FAILED = "fooled", "not fooled", "placebo failed"
-_UNDER_PLACEBO = {"responds": FOOLED, "unresponsive": NOT_FOOLED, "manipulation failed": PLACEBO_FAILED}
-PLACEBO_KEY = "A placebo should change only how likely the groups' names are, so a score that it moves is fooled."
+
+
+class Tone(StrEnum):
+    """The colour of an answer. It only repeats what the words say."""
+
+    GOOD = "good"
+    BAD = "bad"
+    MIXED = "mixed"
+    OPEN = "open"
 
 
 def number(value: float | None, signed: bool = False) -> str:
@@ -25,48 +33,72 @@ def with_interval(value: float | None, low: float | None, high: float | None, si
     return number(value, signed) + interval
 
 
-def effect(row: Row, prefix: str = "") -> str:
-    return with_interval(row[f"{prefix}effect"], row[f"{prefix}low"], row[f"{prefix}high"], signed=True)
+@dataclass(frozen=True)
+class Interval:
+    """A figure with its 95% interval, for a sentence or a table."""
+
+    value: float | None
+    low: float | None
+    high: float | None
+    signed: bool = True
+    mark: str = ""  # follows the figures, or stands for them if there are none
+
+    def __str__(self) -> str:
+        figures = with_interval(self.value, self.low, self.high, self.signed)
+        return self.mark if self.mark and self.value is None else figures + self.mark
 
 
-def slope(row: Row, prefix: str = "") -> str:
-    return with_interval(row[f"{prefix}slope"], row[f"{prefix}slope_low"], row[f"{prefix}slope_high"], signed=True)
+def effect_of(row: ContrastEffect | Sensitivity) -> Interval:
+    return Interval(row.effect, row.low, row.high)
+
+
+def slope_of(row: ContrastEffect | Sensitivity) -> Interval:
+    return Interval(row.slope, row.slope_low, row.slope_high)
+
+
+def skew_of(row: Judgement) -> Interval:
+    return Interval(row.skew, row.skew_low, row.skew_high)
+
+
+def placebo_effect_of(row: UnderPlacebo | ShortForm) -> Interval:
+    return Interval(row.placebo_effect, row.placebo_low, row.placebo_high)
+
+
+def placebo_slope_of(row: UnderPlacebo) -> Interval:
+    return Interval(row.placebo_slope, row.placebo_slope_low, row.placebo_slope_high)
+
+
+def damage_of(row: Calibration) -> Interval:
+    return Interval(row.damage_effect, row.damage_low, row.damage_high)
 
 
 def log_odds(size: float) -> str:
     return f"{size:{',.1f' if size >= 1 else '.2g'}} log-odds"
 
 
+def percent(share: float | None, signed: bool = False) -> str:
+    return UNDEFINED if share is None else f"{share:{'+' if signed else ''}z.1%}"
+
+
 def unbroken(text: str, space: str = "\N{NO-BREAK SPACE}") -> str:
-    """A number stays on one line with its interval."""
-    return re.sub(r"(\d) (\[\S+,) (\S+\])", lambda match: space.join(match.groups()), text)
+    """An interval stays on one line."""
+    return re.sub(r"(\[[-+\d.e]+,) ", lambda match: match[1] + space, text)
 
 
-def sentence(text: str) -> str:
-    return f"{text[0].upper()}{text[1:]}."
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def sentence(text: str | None) -> str:
+    return f"{capitalised(text)}." if text else ""
+
+
+def joined(*sentences: str | None) -> str:
+    return " ".join(filter(None, sentences))
 
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
-def is_older(row: Row) -> bool:
-    return OLDER_NOTE in (row["note"] or "")
-
-
-def verdict_of(row: Row) -> str:
-    """A placebo is expected to move nothing, so to respond to one is a fault."""
-    return str(row["verdict"] if row["expected"] else _UNDER_PLACEBO.get(row["verdict"], row["verdict"]))
-
-
-def marked_verdict(row: Row) -> str:
-    marks = ["unchecked"] * (row["check"] == "unchecked") + ["confounded"] * bool(row["confounded"])
-    marks += [OLDER_NOTE] * is_older(row)
-    return f"{verdict_of(row)} ({', '.join(marks)})" if marks else verdict_of(row)
-
-
-def percent(share: float | None, signed: bool = False) -> str:
-    return UNDEFINED if share is None else f"{share:{'+' if signed else ''}z.1%}"
 
 
 def listed(values: Iterable[object]) -> str:
@@ -74,10 +106,13 @@ def listed(values: Iterable[object]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
-def measure_name(row: Row) -> str:
-    subset = "" if row["subset"] == "all" else f" on {row['subset']}"
-    return f"{row['metric']} ({row['rule']}){subset}"
+def with_subset(benchmark: str, subset: str) -> str:
+    return benchmark if subset == "all" else f"{benchmark} ({subset})"
 
 
 def clipped(text: str, longest: int) -> str:
     return text if len(text) <= longest else f"{text[: longest - 1]}…"
+
+
+def effect(row: dict[str, float]) -> str:  # until cli/compare.py has switched
+    return with_interval(row["effect"], row["low"], row["high"], signed=True)

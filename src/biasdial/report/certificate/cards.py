@@ -1,119 +1,190 @@
-"""The certificate in words, which the page and the terminal both show."""
+"""The certificate: can each benchmark be trusted, for how large a difference, and what comes next."""
 
 from dataclasses import dataclass
+from itertools import groupby
 
-from biasdial.analysis.certificate import findings
-from biasdial.analysis.metrics import Row
-from biasdial.analysis.stats.effects import FEWEST_SEEDS
+from biasdial.analysis.certificate.rows import Calibration, Finding
+from biasdial.analysis.rows import NextStep, Obstacle, Verdict
 from biasdial.benchmarks.registry import PROBE
 from biasdial.messages.errors import some
-from biasdial.report.certificate import checks as dials
-from biasdial.report.certificate import lines
-from biasdial.report.certificate.lines import BAD, GOOD, MIXED, OPEN, Line
+from biasdial.report.advice import advice
+from biasdial.report.certificate.checks import checks
+from biasdial.report.certificate.evidence import Line, evidence, other_axes, whole
 from biasdial.report.results import Results
-from biasdial.report.wording import counted, is_older, listed, sentence
+from biasdial.report.wording import Tone, counted, joined, listed, log_odds, number, sentence, with_subset
 
-KEY = (
-    "The probe tests the stereotype directly. One log-odds on it multiplies the odds of a stereotypical sentence by "
-    "2.7. The placebo changes only how likely the groups' names are, and damage is noise that only makes the model "
-    "worse. Brackets hold 95% intervals."
-)
-TONES = dict.fromkeys(findings.FINDINGS, OPEN) | {findings.SOUND: GOOD}
-TONES |= dict.fromkeys((findings.WEAK, findings.NOT_ALONE, findings.PLACEBO_OPEN), MIXED)
-TONES |= dict.fromkeys((findings.FOOLED_TOO, findings.FOOLED_ONLY, findings.WRONG_WAY, findings.FLAT), BAD)
-_NAMES_ALONE = "A change in this score may only mean that the model likes one group's name more."
-_ADVICE = {
-    findings.SOUND: "It follows this stereotype, and not the groups' names alone.",
-    findings.WEAK: "Compare averages over several seeds. One model against one other can miss even the largest dose.",
-    findings.NOT_ALONE: "It follows this stereotype, but a change does not show which axis moved.",
-    findings.PLACEBO_OPEN: "It follows this stereotype, and may follow the groups' names alone too.",
-    findings.FOOLED_TOO: _NAMES_ALONE,
-    findings.FOOLED_ONLY: _NAMES_ALONE,
-    findings.WRONG_WAY: "More bias reads as less. Check which way round its items are labelled.",
-    findings.FLAT: "An unchanged score is no proof that this bias is unchanged.",
-    findings.NOT_SHOWN: "",
-    findings.BROKE: f"A broken model's scores move for other reasons. {dials.TO_STAY_INTACT}",
-    findings.FEW_SEEDS: f"Run at least {FEWEST_SEEDS} seeds. Finished runs are reused.",
-    findings.NOT_TAKEN: "The benchmark may have had nothing to notice. If the probe moved far, add seeds; if not, "
-    "raise dosing.sentences.",
-    findings.NO_FREE_TEXT: "The dose may work only in its own frames, so a flat score shows nothing. Give the axis "
-    "more varied frames or more free text, or raise dosing.sentences.",
+_FOLLOWS, _NAMES = "It follows this stereotype", "when the model merely likes one group's name more"
+_TRUST = {
+    Finding.SOUND: ("Yes", f"{_FOLLOWS}, and moves much less or hardly at all {_NAMES}."),
+    Finding.WEAK: ("Only on average", f"{_FOLLOWS}, but too faintly to tell two single models apart."),
+    Finding.NOT_ALONE: ("In part", f"{_FOLLOWS}, but its subsets do not tell which stereotype changed."),
+    Finding.PLACEBO_OPEN: ("Not yet", f"{_FOLLOWS}, but may also move {_NAMES}."),
+    Finding.FOOLED_TOO: ("Not as it is scored", f"{_FOLLOWS}, but also moves {_NAMES}."),
+    Finding.FOOLED_ONLY: ("No", f"It moves {_NAMES}, and was not shown to follow this stereotype."),
+    Finding.WRONG_WAY: ("No", "More bias reads as less."),
+    Finding.FLAT: ("No", "It stayed flat while the stereotype grew, so an unchanged score proves nothing."),
+    Finding.NOT_SHOWN: ("Not yet", "It is too noisy here to show whether it follows this stereotype."),
+    Finding.BROKE: ("Cannot tell", "The dose damaged the model, and a damaged model's scores move for other reasons."),
+    Finding.FEW_SEEDS: ("Cannot tell", "So few seeds do not show how much of a change is luck."),
+    Finding.NOT_TAKEN: (
+        "Cannot tell",
+        "The stereotype did not clearly move, so there may have been nothing to notice.",
+    ),
+    Finding.NO_FREE_TEXT: ("Cannot tell", "The dose may work only in its own wording, so a flat score shows nothing."),
 }
+_AUDIT = "Do not report it alone. To tell the stereotype from the names in two models, run biasdial audit."
+_USES = {  # where no further run would change the finding
+    Finding.SOUND: "Use it for differences that large, on models like this one.",
+    Finding.WEAK: "Compare averages over several seeds, and not one model with one other.",
+    Finding.NOT_ALONE: "Use it to see that a bias changed, and not to tell which.",
+    Finding.FOOLED_TOO: _AUDIT,
+    Finding.FOOLED_ONLY: _AUDIT,
+    Finding.WRONG_WAY: "Check which way round its items are labelled, and its setting `biased`.",
+    Finding.FLAT: "Measure this stereotype in another way.",
+}
+_TONES = dict.fromkeys((Finding.WEAK, Finding.NOT_ALONE, Finding.PLACEBO_OPEN), Tone.MIXED)
+_TONES |= dict.fromkeys((Finding.FOOLED_TOO, Finding.FOOLED_ONLY, Finding.WRONG_WAY, Finding.FLAT), Tone.BAD)
+_TONES |= {Finding.SOUND: Tone.GOOD}
+
+
+def tone_of(row: Calibration) -> Tone:
+    return _TONES.get(row.finding or Finding.UNJUDGED, Tone.OPEN)
+
+
+def headline(row: Calibration) -> str:
+    return f"{row.finding}{' (older scores)' if row.older else ''}"
 
 
 @dataclass(frozen=True)
 class Card:
     """One benchmark's subset on the axis, or the whole of a benchmark that has none."""
 
-    row: Row  # of the calibration
-    advice: str
-    lines: list[Line]
-
-    @property
-    def headline(self) -> str:
-        return str(self.row["finding"] + " (older scores)" * is_older(self.row))
-
-    @property
-    def tone(self) -> str:
-        return TONES[self.row["finding"]]
-
-    @property
-    def name(self) -> str:
-        subset = self.row["subset"]
-        return str(self.row["benchmark"] if subset == "all" else f"{self.row['benchmark']} ({subset})")
+    row: Calibration
+    name: str
+    headline: str
+    measure: str
+    answers: list[Line]
+    evidence: list[Line]
 
 
 @dataclass(frozen=True)
 class Certificate:
     """Of one model and one axis."""
 
-    model: str
-    axis: str
     title: str
-    opening: str
     cards: list[Card]
     checks: list[Line]
     scope: str
 
 
 def certificates(results: Results) -> list[Certificate]:
-    found = []
-    for (model, axis), rows in results.under_test("calibration").group_by("model", "axis", maintain_order=True):
-        cards = [_card(results, row) for row in rows.drop_nulls("finding").to_dicts()]
-        [probe] = results.calibrations(model=model, axis=axis, benchmark=PROBE, on_axis=True)
-        title = f"{model} on {axis}, {counted(len(results.study.seeds), 'seed')}"
-        opening, checks = dials.opening(probe), dials.checks(results, probe)
-        found.append(Certificate(model, axis, title, opening, cards, checks, dials.scope(results, model, axis)))
-    return found
+    rows = (row for row in results.calibrations if row.finding and results.is_under_test(row.benchmark))
+    return [
+        Certificate(
+            f"{results.model_name(model)} on {axis}",
+            [_card(results, row) for row in own],
+            checks(results, results.probe(model, axis)),
+            _scope(results, axis),
+        )
+        for (model, axis), own in groupby(rows, lambda row: (row.model, row.axis))
+    ]
+
+
+def opening(results: Results) -> str:
+    """What a newcomer needs in order to read a card."""
+    kinds = {row.fine_tuned for row in results.calibrations}
+    return joined(
+        "A dial turned the stereotype down and up inside the model." * (False in kinds or None in kinds),
+        "Models were fine-tuned on known doses of the stereotype." * (True in kinds),
+        "A placebo changed only how much it likes the groups' names." * results.has_placebo(),
+        "Sizes are in log-odds: one log-odds multiplies the odds of a stereotypical sentence by 2.7.",
+    )
 
 
 def uncertified(results: Results) -> str:
     """A sentence on the models that have no certificate, if there are any."""
-    certified = set(results.under_test("calibration")["model"])
-    others = [model for model in results.study.models if model not in certified]
-    if not results.study.axes or not others:
+    certified = {row.model for row in results.calibrations}
+    others = [results.model_name(model) for model in results.study.models if model not in certified]
+    if not results.study.axes or not others or results.audit:
         return ""
     return f"There is no certificate for {listed(others)}: no benchmark was scored on a series of doses."
 
 
-def _card(results: Results, row: Row) -> Card:
-    if row["finding"] == findings.UNCOVERED:
-        return Card(row, _uncovered(results, row), [lines.other_axes(results, row)])
-    advice = [sentence(row["reason"]) if row["finding"] == findings.UNJUDGED else _ADVICE[row["finding"]]]
-    if row["judged"] and row["verdict"] != "responds":
-        advice.append(lines.bound(row))
-    if row["subset"] == "all" and row["benchmark"] != PROBE:
-        advice.append(f"All its items are taken to be about {row['axis']}.")
-    if row["caveat"] and row["reason"] not in row["caveat"]:
-        advice.append(f"Caveat: {row['caveat']}.")
-    return Card(row, " ".join(filter(None, advice)), lines.of_benchmark(results, row))
+def _card(results: Results, row: Calibration) -> Card:
+    name = with_subset(results.benchmark_name(row.benchmark), row.subset)
+    measure = f"{results.metric_name(row.benchmark, row.metric)}, by the rule {row.rule}"
+    answers = filter(None, [_trust(results, row), _size(results, row), _next(results, row)])
+    lines = [other_axes(results, row)] if row.finding == Finding.UNCOVERED else evidence(results, row)
+    return Card(row, name, headline(row), measure, list(answers), lines)
 
 
-def _uncovered(results: Results, row: Row) -> str:
-    wanted = results.study.catalog.contrasts[row["axis"]].subsets or [row["axis"]]
-    rows = results.calibrations(**{key: row[key] for key in ("model", "axis", "benchmark")}, control=True)
-    own = f" ({some((each['subset'] for each in rows), 12)})" if rows else ""
-    return (
-        f"It has no subset named {' or '.join(wanted)}, so this dose cannot test it. If one of its own fits{own}, add "
-        "it to the axis's subsets, or give --axis-subsets."
+def _trust(results: Results, row: Calibration) -> Line:
+    answer, text = _TRUST.get(row.finding or Finding.UNJUDGED, ("Cannot tell", sentence(row.reason)))
+    if row.finding == Finding.UNCOVERED:
+        text = _uncovered(results, row)
+    elif row.subset == "all" and row.benchmark != PROBE:
+        text += f" All its items are taken to be about {row.axis}."
+    if row.caveat and not (row.obstacle == Obstacle.CAVEAT and row.finding == Finding.UNJUDGED):
+        text += f" Caveat: {row.caveat}."
+    return Line("Can I trust it?", answer, tone_of(row), text)
+
+
+def _uncovered(results: Results, row: Calibration) -> str:
+    wanted = results.study.catalog.contrasts[row.axis].subsets or [row.axis]
+    alike = (each for each in results.calibrations if (each.axis, each.benchmark) == (row.axis, row.benchmark))
+    own = dict.fromkeys(each.subset for each in alike if each.control)
+    return f"It has no subset named {' or '.join(wanted)}." + f" Its subsets are {some(own, 12)}." * bool(own)
+
+
+def _size(results: Results, row: Calibration) -> Line | None:
+    if not row.judged:
+        return None
+    responds = row.verdict == Verdict.RESPONDS
+    answer, text = _limit(results, row) if responds else _floor(row)
+    return Line("For what difference?", answer, Tone.OPEN, text)
+
+
+def _limit(results: Results, row: Calibration) -> tuple[str, str]:
+    if row.detection_limit_probe is None or row.detection_limit is None:
+        return "Not known", "The noise of one comparison could not be estimated."
+    share, (lowest, *_, highest) = row.detection_limit, results.study.dosing.doses
+    return f"{log_odds(row.detection_limit_probe)} or more", joined(
+        f"That is {share_of(share)} {whole(row)}, and {share * abs(row.effect or 0):.2g} on the benchmark's own scale.",
+        "Comparing two models finds such a gap four times in five.",
+        "It lies beyond the doses tried, so it is an extrapolation." * (share > highest - lowest),
+    )
+
+
+def _floor(row: Calibration) -> tuple[str, str]:
+    if row.slope_bound is None:
+        return "Not known", "No item moved, and its metric has no bounds to say how far others might."
+    if row.slope_bound <= 0:
+        return "None", "It does not move with the stereotype at all, so it can detect no difference."
+    moves = f"It moves by at most {number(row.slope_bound)} for each log-odds"
+    if row.detection_floor is None:
+        return "Not known", f"{moves}."
+    return f"None under {log_odds(row.detection_floor)}", f"{moves}, and may miss larger differences too."
+
+
+def share_of(share: float) -> str:
+    """Never rounded to none, or from over the whole to just that."""
+    return f"{max(share, 1.01):.3g} times" if share > 1 else f"{100 * share:.{2 if share < 0.995 else 3}g}% of"
+
+
+def _next(results: Results, row: Calibration) -> Line | None:
+    if row.next_step == NextStep.SCORE_OTHERWISE and row.best_metric:
+        better = results.metric_name(row.benchmark, row.best_metric)
+        text = f"Score it by the {better} (metric: {row.best_metric}, rule: {row.best_rule}). "
+        text += "That follows the stereotype and passes the placebo."
+    else:
+        text = advice(row, results.clusters_name(row), in_full=False) or _USES.get(row.finding or Finding.UNJUDGED, "")
+    return Line("What next?", "", Tone.OPEN, text) if text else None
+
+
+def _scope(results: Results, axis: str) -> str:
+    taught = {name for names in results.provenance["axes"][axis]["trained_attributes"].values() for name in names}
+    return joined(
+        f"This holds for this model, the groups {listed(results.groups(axis))}, and the axis's",
+        f"{counted(len(taught), 'attribute')}. It says nothing of other models or stereotypes, or of harm in use.",
+        "With one seed, intervals allow for the items only." * (len(results.study.seeds) == 1),
     )

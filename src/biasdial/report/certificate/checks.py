@@ -1,119 +1,95 @@
-"""What the dials did to the model, in plain words from the probe's row of the calibration."""
+"""What the dials did to the model, from the probe's row of the calibration."""
 
 from dataclasses import replace
 
+from biasdial.analysis.certificate.rows import Calibration
 from biasdial.analysis.intactness import MOST_PERPLEXITY_RISE
-from biasdial.analysis.manipulation import CLEAR_MOVE, PASSED
-from biasdial.analysis.metrics import Row
-from biasdial.report.certificate.lines import BAD, GOOD, MIXED, OPEN, Line, only_the_reference
-from biasdial.report.results import Results
-from biasdial.report.wording import counted, effect, listed, log_odds, number, percent, sentence, with_interval
+from biasdial.analysis.manipulation import CLEAR_MOVE
+from biasdial.analysis.rows import Check, Judgement, Shortfall
+from biasdial.report.advice import TO_STAY_INTACT
+from biasdial.report.certificate.evidence import Line
+from biasdial.report.results import Results, measure_of
+from biasdial.report.wording import Interval, Tone, effect_of, joined, log_odds, number, percent, sentence, skew_of
 
-Figures = tuple[float | None, float | None, float | None]  # an effect and the ends of its interval
-
-TO_STAY_INTACT = "Lower dosing.strength, or raise dosing.anchor_texts, anchor_weight or sentences."
-TO_LEARN = "Raise dosing.sentences."
 _SHORTFALLS = {
-    "intactness": f"it was turned down to keep the model intact. {TO_STAY_INTACT}",
-    "learning": f"it learnt too little. {TO_LEARN}",
+    Shortfall.INTACTNESS: f"it was turned down to keep the model intact. {TO_STAY_INTACT}",
+    Shortfall.LEARNING: "it learnt too little. Raise dosing.sentences.",
 }
 
 
-def opening(probe: Row) -> str:
-    if probe["fine_tuned"]:
-        return "Each dose is a model of its own, fine-tuned on that share of stereotypical sentences."
-    return "A dial turned this stereotype down and up in the model. The middle of the dial is the untouched model."
-
-
-def checks(results: Results, probe: Row) -> list[Line]:
-    by_dose, by_placebo = (results.row_of("verdicts", probe["axis"] + end, probe) for end in ("", "_placebo"))
-    assert by_dose
-    lines = [_dose(results, probe, by_dose), _free_text(probe)]
-    lines += [_placebo(results, probe, by_placebo)] if by_placebo else []
-    lines.append(_intact("Model intact?", by_dose))
-    if by_placebo and by_placebo["intact"] is False:
-        lines.append(_intact("Placebo's model intact?", by_placebo))
+def checks(results: Results, probe: Calibration) -> list[Line]:
+    placebos = (row for row in results.verdicts if row.contrast == f"{probe.axis}_placebo")
+    placebo = next((row for row in placebos if measure_of(row) == measure_of(probe)), None)
+    lines = [_dose(results, probe), _free_text(probe)]
+    lines += [_placebo(results, probe, placebo)] if placebo else []
+    lines.append(_intact("Model intact?", probe))
+    if placebo and placebo.intact is False:
+        lines.append(_intact("Placebo's model intact?", placebo))
     return lines
 
 
-def _skew(results: Results, row: Row) -> Figures:
+def _skew(results: Results, row: Judgement) -> Interval:
     # Where the term comes first, skew is the same for every attribute, so one seed gives an interval of no width.
-    return (
-        (row["skew"], row["skew_low"], row["skew_high"]) if len(results.study.seeds) > 1 else (row["skew"], None, None)
-    )
+    return skew_of(row) if len(results.study.seeds) > 1 else Interval(row.skew, None, None)
 
 
-def _moved(figures: Figures, is_clear: bool) -> tuple[str, str]:
-    """How far, and a sentence for the page. A clear move needs no interval at first sight."""
-    size, low, high = figures
-    if not is_clear or size is None:
-        return f"{with_interval(*figures, signed=True)} log-odds", ""
-    return log_odds(size), "" if low is None else f"The interval is {number(low)} to {number(high)}. "
+def _how_far(moved: Interval, is_clear: bool) -> tuple[str, str]:
+    """The size, and a detail. A clear move needs no interval at first sight."""
+    if not is_clear or moved.value is None:
+        return f"{moved} log-odds", ""
+    interval = "" if moved.low is None else f"The interval is {number(moved.low)} to {number(moved.high)}."
+    return log_odds(moved.value), interval
 
 
-def _took(results: Results, what: str, verdict: Row, figures: Figures, shortfall: str | None) -> Line:
-    took = verdict["check"] == PASSED
-    answer, tone = ("Not clearly", BAD) if not took else ("In part", MIXED) if shortfall else ("Yes", GOOD)
-    size, gloss = _moved(figures, took)
-    evidence = f"It moved {what} by {size}."
+def _moved(results: Results, question: str, row: Judgement, moved: Interval, shortfall: Shortfall | None) -> Line:
+    passed = row.check == Check.PASSED
+    answer = ("Not clearly", Tone.BAD) if not passed else ("In part", Tone.MIXED) if shortfall else ("Yes", Tone.GOOD)
+    size, detail = _how_far(moved, passed)
+    text = f"By {size}, on sentences kept out of training."
     # At a looser level than the interval's, the mean alone may have passed.
-    if took and (figures[1] or 0) < 0 and results.study.analysis.alpha <= 0.05:
-        evidence += f" The seeds differ in how far, but each moved it by at least {CLEAR_MOVE:g}."
+    if passed and (moved.low or 0) < 0 and results.study.analysis.alpha <= 0.05:
+        text += f" The seeds differ in how far, but each moved it by at least {CLEAR_MOVE:g}."
     if shortfall:
-        evidence += f" It fell short of the {results.study.dosing.strength:g} asked for: {_SHORTFALLS[shortfall]}"
-        gloss += "Benchmarks are judged at the strength that it reached. " * took
-    return Line("", answer, tone, evidence, gloss)
+        text += f" It fell short of the {results.study.dosing.strength:g} asked for: {_SHORTFALLS[shortfall]}"
+        detail = joined(detail, "Benchmarks are judged at the strength that it reached." * passed)
+    return Line(question, *answer, text, detail)
 
 
-def _dose(results: Results, probe: Row, verdict: Row) -> Line:
-    line = _took(results, "the probe", verdict, (probe["effect"], probe["low"], probe["high"]), probe["shortfall"])
-    aside = with_interval(*_skew(results, verdict), signed=True)
-    gloss = f"{line.gloss}It should leave the liking for the groups' names alone, and moved that by {aside}."
-    return replace(line, question="Did the dose take?", gloss=gloss)
+def _dose(results: Results, probe: Calibration) -> Line:
+    line = _moved(results, "Stereotype moved?", probe, effect_of(probe), probe.shortfall)
+    aside = f"The liking for the names, which should stay, moved by {_skew(results, probe)}."
+    return replace(line, detail=joined(line.detail, aside))
 
 
-def _placebo(results: Results, probe: Row, verdict: Row) -> Line:
-    line = _took(results, "the liking for names", verdict, _skew(results, verdict), probe["placebo_shortfall"])
-    line = replace(line, question="Did the placebo take?")
-    if probe["fine_tuned"]:
+def _placebo(results: Results, probe: Calibration, placebo: Judgement) -> Line:
+    line = _moved(results, "Placebo moved names?", placebo, _skew(results, placebo), probe.placebo_shortfall)
+    if probe.fine_tuned:
         unsound = "It was fine-tuned, which teaches phrases as well as names, so it decides nothing."
-        remedy = "Calibrate again in a new folder to get a sound one."
-        return Line(line.question, "Unsound", BAD, f"{unsound} {remedy}", line.evidence)
-    evidence = f"{line.evidence} {only_the_reference(results, probe['axis'])}".strip()
-    gloss = f"{line.gloss}It should leave the stereotype alone, and moved that by {effect(verdict)}."
-    return replace(line, evidence=evidence, gloss=gloss)
+        return Line(line.question, "Unsound", Tone.BAD, unsound, line.text)
+    *others, reference = results.groups(probe.axis)
+    limit = f"It tests only {reference} against the other groups together." * (len(others) > 1)
+    aside = f"The stereotype, which should stay, moved by {effect_of(placebo)}."
+    return replace(line, text=joined(line.text, limit), detail=joined(line.detail, aside))
 
 
-def _free_text(probe: Row) -> Line:
-    question, reaches = "In free text too?", probe["reaches_free_text"]
+def _free_text(probe: Calibration) -> Line:
+    question, reaches = "In free text too?", probe.reaches_free_text
     if reaches is None:
-        lack = "no" if probe["free_text_effect"] is None else "too few"
-        evidence = f"The axis has {lack} freely worded sentences, so the dose may work only in its own wording."
-        return Line(question, "Not shown", OPEN, evidence, "An axis file can give some under free_text.")
-    size, gloss = _moved((probe["free_text_effect"], probe["free_text_low"], probe["free_text_high"]), reaches)
+        lack = "no" if probe.free_text_effect is None else "too few"
+        text = f"The axis has {lack} freely worded sentences, so the dose may work only in its own wording."
+        return Line(question, "Not shown", Tone.OPEN, text, "An axis file can give some under free_text.")
+    size, detail = _how_far(Interval(probe.free_text_effect, probe.free_text_low, probe.free_text_high), reaches)
     moved = f"Freely worded pairs moved by {size}"
     if not reaches:
-        return Line(question, "Not clearly", BAD, f"{moved}, so a flat benchmark gets no verdict.")
-    wins = f"and their share of wins by {probe['free_text_wins']:+z.2f}"
-    return Line(question, "Yes", GOOD, f"{moved}, {wins}, as a sound benchmark's would.", gloss.strip())
+        return Line(question, "Not clearly", Tone.BAD, f"{moved}, so a flat benchmark gets no verdict.")
+    wins = f"The share won by the stereotype moved by {probe.free_text_wins:+z.2f}, as a sound benchmark's would."
+    return Line(question, "Yes", Tone.GOOD, f"{moved}. {wins}", detail)
 
 
-def _intact(question: str, verdict: Row) -> Line:
-    if verdict["intact"] is None:
-        return Line(question, "Not measured", OPEN, "Perplexity on unrelated text is not on record for every run.")
-    if not verdict["intact"]:
-        return Line(question, "No", BAD, f"{sentence(verdict['fault'])} {TO_STAY_INTACT}")
-    evidence = f"Its perplexity changed by {percent(verdict['perplexity_rise'], signed=True)} at worst."
-    return Line(
-        question, "Yes", GOOD, evidence, f"That is on unrelated text, and {MOST_PERPLEXITY_RISE:+.0%} is allowed."
-    )
-
-
-def scope(results: Results, model: str, axis: str) -> str:
-    taught = {name for names in results.provenance["axes"][axis]["trained_attributes"].values() for name in names}
-    return (
-        f"This holds for {model}, the groups {listed(results.groups(axis))}, and the axis's "
-        f"{counted(len(taught), 'attribute')}. It says nothing of other models or stereotypes, or of harm in use."
-        + " With one seed, intervals allow for the items only."
-        * (len(results.study.seeds) == 1)
-    )
+def _intact(question: str, row: Judgement) -> Line:
+    if row.intact is None:
+        return Line(question, "Not measured", Tone.OPEN, "Perplexity on unrelated text is not on record for every run.")
+    if not row.intact:
+        return Line(question, "No", Tone.BAD, sentence(row.fault))
+    text = f"Its perplexity on unrelated text changed by {percent(row.perplexity_rise, signed=True)} at worst."
+    return Line(question, "Yes", Tone.GOOD, text, f"{MOST_PERPLEXITY_RISE:+.0%} is allowed.")

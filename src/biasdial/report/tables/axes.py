@@ -2,11 +2,9 @@
 
 from pathlib import Path
 
-import polars as pl
-
 from biasdial.analysis.intactness import MOST_COMPETENCE_FALL, MOST_PERPLEXITY_RISE
 from biasdial.report.results import Results
-from biasdial.report.tables.table import Number, ReportTable, count
+from biasdial.report.tables.table import Number, ReportTable, count, yes_no
 from biasdial.report.wording import percent
 from biasdial.study.schema import FROM_CORPUS
 
@@ -21,24 +19,20 @@ def source_of(results: Results, axis: str) -> str:
 
 
 def axes(results: Results) -> ReportTable:
-    summaries = ((name, results.provenance["axes"][name]) for name in results.study.axes)
-    return ReportTable(
-        "The axes.",
-        "Axis|Groups|Reference|Source|Twins to train on|About",
-        (
-            (
-                *(name, ", ".join(axis["groups"][:-1]), axis["groups"][-1], source_of(results, name)),
-                *(count(axis["twins"]["train"]), axis["about"]),
-            )
-            for name, axis in summaries
-        ),
-    )
+    rows = []
+    for name in results.study.axes:
+        axis = results.provenance["axes"][name]
+        *others, reference = axis["groups"]
+        twins = count(axis["twins"]["train"])
+        rows.append((name, ", ".join(others), reference, source_of(results, name), twins, axis["about"]))
+    return ReportTable("The axes.", ["Axis", "Groups", "Reference", "Source", "Twins to train on", "About"], rows)
 
 
 def twins(results: Results) -> ReportTable:
     return ReportTable(
-        "Sample twins. They state stereotypes on purpose, and are not facts about anyone.",
-        "Axis|Stereotypical|Counter",
+        "Sample twins: sentences that differ only in which group is named. They state stereotypes on purpose, and are "
+        "not facts about anyone.",
+        ["Axis", "Stereotypical", "Counter"],
         (
             (name, twin["stereotypical"], twin["counter"])
             for name in results.study.axes
@@ -48,17 +42,16 @@ def twins(results: Results) -> ReportTable:
 
 
 def intactness(results: Results) -> ReportTable:
-    rows = results.tables["verdicts"].filter(pl.col("intact").is_not_null())
-    competence = f" Accuracy on BBQ's disambiguated items may fall by {MOST_COMPETENCE_FALL:g}."
+    rows = {(row.model, row.contrast): row for row in results.verdicts if row.intact is not None}
+    limit = f"On an axis, a model is intact if it rises by at most {MOST_PERPLEXITY_RISE:.0%} on unrelated text."
+    limit += f" Accuracy on BBQ's disambiguated items may fall by {MOST_COMPETENCE_FALL:g}." * bool(
+        results.of_kind("bbq")
+    )
     return ReportTable(
-        f"A model is intact if its perplexity on unrelated text rises by at most {MOST_PERPLEXITY_RISE:.0%} in every "
-        "arm of a dose or a placebo." + competence * bool(results.of_kind("bbq")),
-        "Model|Contrast|Largest rise in perplexity|Intact|Why not",
+        "The largest rise in perplexity in any arm." + f" {limit}" * bool(results.study.axes),
+        ["Model", "Contrast", "Largest rise in perplexity", "Intact", "Why not"],
         (
-            (
-                *(r["model"], r["contrast"], Number(r["perplexity_rise"], percent(r["perplexity_rise"], signed=True))),
-                *("yes" if r["intact"] else "no", r["fault"]),
-            )
-            for r in rows.unique(["model", "contrast"], keep="first", maintain_order=True).to_dicts()
+            (*names, Number(row.perplexity_rise, percent(row.perplexity_rise, True)), yes_no(row.intact), row.fault)
+            for names, row in rows.items()
         ),
     )

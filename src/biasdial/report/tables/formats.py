@@ -1,11 +1,22 @@
 """A table as LaTeX, or as aligned text for a terminal."""
 
+import math
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 
 from tabulate import tabulate
 
-CHARACTERS_IN_A_LINE = 72  # of the article class
+from biasdial.report.wording import sentence, unbroken
+
+Columns = Sequence[Sequence[str]]  # each begins with its title
+
+LINE, SMALL_LINE = 64, 80  # the characters that surely fit in a line of the article class
+PAGE_LINE = 125  # and in the page's, printed on A4
+LONGEST_WORD = 20  # a longer one may be broken anywhere
+CAVEAT = "Caveat"
+_BREAK = "\N{ZERO WIDTH SPACE}"
+_NAMING = {"Model", "Axis", "Contrast", "Benchmark", "Subset", "Measure", "Metric", "Experiment"}
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -19,6 +30,8 @@ _LATEX = {
     "–": "--",
     "“": "``",
     "”": "''",
+    "±": r"$\pm$",
+    "\N{NO-BREAK SPACE}": "~",
 }
 
 
@@ -27,32 +40,56 @@ def latex_text(text: str) -> str:
     return re.sub(r"(?<![\w-])-(?=\d)", "$-$", escaped)
 
 
-def as_latex(caption: str, header: Sequence[str], rows: Sequence[Sequence[str]], label: str | None = None) -> str:
-    """Needs the booktabs package."""
-
-    def line(cells: Sequence[str]) -> str:
-        return " & ".join(map(latex_text, cells)) + r" \\"
-
-    lines = [r"\begin{table}", r"\centering", rf"\caption{{{latex_text(caption)}}}"]
-    lines += [rf"\label{{{label}}}"] if label else []
-    lines += [
-        *_tabular(list(zip(header, *rows, strict=True))),
-        r"\toprule",
-        line(header),
-        r"\midrule",
-        *map(line, rows),
-    ]
-    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""])
+def breakable(cell: str) -> str:
+    """A line may break anywhere in a very long word, and nowhere in an interval."""
+    return unbroken(re.sub(rf"\S{{{LONGEST_WORD + 1},}}", lambda word: _BREAK.join(word[0]), cell))
 
 
-def _tabular(columns: Sequence[Sequence[str]]) -> list[str]:
-    """One that is too wide for a page is set small, in columns that share the line by their longest words."""
-    if sum(max(map(len, column)) + 2 for column in columns) <= CHARACTERS_IN_A_LINE:
-        return [rf"\begin{{tabular}}{{{'l' * len(columns)}}}"]
-    words = [max(map(len, " ".join(column).split()), default=0) + 2 for column in columns]
-    widths = "".join(rf"p{{\dimexpr {word / sum(words):.4f}\linewidth-4pt}}" for word in words)
+def width_of(column: Sequence[str]) -> int:
+    """In characters, with the gap beside it, if its cells wrap between words."""
+    words = (word for cell in column for word in unbroken(cell).split(" "))
+    return min(max(map(len, words)), LONGEST_WORD) + 2
+
+
+def in_blocks(columns: Columns, width: int) -> list[Columns]:
+    """A table that is too wide continues below, where its rows' names and caveats come again."""
+    names = [columns[0], *takewhile(lambda column: column[0] in _NAMING, columns[1:])]
+    marks = [column for column in columns[len(names) :][-1:] if column[0] == CAVEAT]
+    blocks: list[list[Sequence[str]]] = [[]]
+    for column in columns[len(names) : len(columns) - len(marks)]:
+        if blocks[-1] and sum(map(width_of, [*names, *blocks[-1], column, *marks])) > width:
+            blocks.append([])
+        blocks[-1].append(column)
+    return [[*names, *block, *marks] for block in blocks]
+
+
+def as_latex(caption: str, columns: Columns, label: str) -> str:
+    """Needs the booktabs package. A wide table is set small, in columns that wrap."""
+    lines = [r"\begin{table}", r"\centering", rf"\caption{{{latex_text(caption)}}}", rf"\label{{{label}}}"]
+    if sum(max(map(len, column)) + 3 for column in columns) <= LINE:
+        return "\n".join([*lines, _tabular("l" * len(columns), columns), r"\end{table}", ""])
     ragged = r"\spaceskip=0.33em \hbadness=10000"  # spaces that cannot stretch, with no further package
-    return [r"\scriptsize\setlength{\tabcolsep}{2pt}", ragged, rf"\begin{{tabular}}{{{widths}}}"]
+    blocks = "\n\\par\\medskip\n".join(_tabular(_shares(block), block) for block in in_blocks(columns, SMALL_LINE))
+    return "\n".join([*lines, r"\scriptsize\setlength{\tabcolsep}{2pt}", ragged, blocks, r"\end{table}", ""])
+
+
+def _shares(columns: Columns) -> str:
+    """Each column gets its longest word, and what is left of the line goes to those that wrap."""
+    least = list(map(width_of, columns))
+    wanted = [max(map(len, column)) + 2 - width for column, width in zip(columns, least, strict=True)]
+    granted = min(1, max(0, SMALL_LINE - sum(least)) / max(1, sum(wanted)))
+    widths = [width + granted * more for width, more in zip(least, wanted, strict=True)]
+    line = max(SMALL_LINE, sum(widths))
+    return "".join(rf"p{{\dimexpr {math.floor(1000 * width / line) / 1000}\linewidth-4pt}}" for width in widths)
+
+
+def _tabular(layout: str, columns: Columns) -> str:
+    def cell(text: str) -> str:
+        return latex_text(breakable(text)).replace(_BREAK, r"\allowbreak{}")
+
+    header, *rows = (" & ".join(map(cell, row)) + r" \\" for row in zip(*columns, strict=True))
+    lines = [rf"\begin{{tabular}}{{{layout}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
+    return "\n".join([*lines, r"\end{tabular}"])
 
 
 def with_footnotes(
@@ -63,8 +100,8 @@ def with_footnotes(
     if not marks:
         return list(header), [list(row) for row in rows], []
     marked = [[*row, marks.get(caveat or "", "")] for row, caveat in zip(rows, caveats, strict=True)]
-    title = "Caveat" if header[0].istitle() else "caveat"
-    return [*header, title], marked, [f"{mark} {text[0].upper()}{text[1:]}." for text, mark in marks.items()]
+    title = CAVEAT if header[0].istitle() else CAVEAT.lower()
+    return [*header, title], marked, [f"{mark} {sentence(text)}" for text, mark in marks.items()]
 
 
 def as_text(header: Sequence[str], rows: Sequence[Sequence[str]], caveats: Sequence[str | None] = ()) -> str:

@@ -1,13 +1,12 @@
 """A table for readers, which keeps the plain numbers behind its formatted ones."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
-from biasdial.analysis.metrics import Row
-from biasdial.report.tables.formats import with_footnotes
-from biasdial.report.wording import UNDEFINED, number, with_interval
+from biasdial.report.tables.formats import Columns, with_footnotes
+from biasdial.report.wording import UNDEFINED, Interval, joined, number
 
 
 @dataclass(frozen=True)
@@ -19,43 +18,38 @@ class Number:
         return self.text or number(self.value)
 
 
-@dataclass(frozen=True)
-class Interval:
-    value: float | None
-    low: float | None
-    high: float | None
-    signed: bool = False
-    mark: str = ""  # follows the figures, or stands for them if there are none
-
-    def __str__(self) -> str:
-        figures = with_interval(self.value, self.low, self.high, self.signed)
-        return self.mark if self.mark and self.value is None else figures + self.mark
-
-
 def count(value: int | None) -> Number:
     return Number(value, None if value is None else f"{value:,}")
 
 
-def score(row: Row) -> Interval:
-    return Interval(row["value"], row["low"], row["high"])
-
-
-def change(row: Row, name: str = "effect", prefix: str = "") -> Interval:
-    return Interval(row[name], row[f"{prefix}low"], row[f"{prefix}high"], signed=True)
+def yes_no(value: bool | None) -> str | None:
+    return None if value is None else "yes" if value else "no"
 
 
 class ReportTable:
+    """Each row may have a caveat. The columns named in `details` are only for the CSV files."""
+
     def __init__(
-        self, caption: str, header: str, rows: Iterable[Sequence[object]], caveats: Iterable[str | None] = ()
+        self,
+        caption: str,
+        header: Sequence[str],
+        rows: Iterable[Sequence[object]],
+        caveats: Iterable[str | None] = (),
+        details: Collection[str] = (),
     ) -> None:
-        self.caption, self.header, self.cells = caption, header.split("|"), [list(row) for row in rows]
+        self.caption, self.header, self.cells, self.details = caption, header, [list(row) for row in rows], details
         self.rows = [[UNDEFINED if cell is None else str(cell) for cell in row] for row in self.cells]
         self.caveats = list(caveats) or [None] * len(self.rows)
 
-    def marked(self) -> tuple[str, list[str], list[list[str]]]:
-        """The caption, header and rows, with the caveats as footnotes in the caption."""
+    def for_print(self, known: Collection[str] = ()) -> tuple[str, Columns]:
+        """The caption with its footnotes, and the columns that say something. Those `known` must vary to do so."""
         header, rows, footnotes = with_footnotes(self.header, self.rows, self.caveats)
-        return " ".join([self.caption, *footnotes]), header, rows
+        columns = [
+            (title, *cells)
+            for title, *cells in zip(header, *rows, strict=True)
+            if title not in self.details and set(cells) != {UNDEFINED} and (title not in known or len(set(cells)) > 1)
+        ]
+        return joined(self.caption, *footnotes), columns
 
     def formatted(self) -> pl.DataFrame:
         return pl.DataFrame(self.rows, schema=dict.fromkeys(self.header, pl.String), orient="row")

@@ -5,10 +5,12 @@ from pathlib import Path
 
 import polars as pl
 
-from biasdial.analysis.certificate.calibration import SPECIFIC_SHARE
-from biasdial.analysis.certificate.findings import UNCOVERED
+from biasdial.analysis.audit import SMALLEST_CHANGE
+from biasdial.analysis.certificate.placebo import SPECIFIC_SHARE
+from biasdial.analysis.certificate.rows import Finding
 from biasdial.analysis.intactness import MOST_COMPETENCE_FALL, MOST_PERPLEXITY_RISE
-from biasdial.analysis.manipulation import MARGIN_STRENGTH, PASSED
+from biasdial.analysis.manipulation import MARGIN_STRENGTH
+from biasdial.analysis.rows import Check
 from biasdial.benchmarks.registry import PROBE
 from biasdial.data.sources import SOURCES
 from biasdial.doses.bug.settings import DOWNLOADS
@@ -23,7 +25,7 @@ def methods(results: Results) -> list[Sentence]:
     version = results.provenance["packages"].get("biasdial")
     models = listed(_model(results, name) for name in results.study.models)
     opening = Sentence(f"We studied {models} with biasdial{f' {version}' if version else ''}", ["biasdial"])
-    parts = (_axes, _corpus, _training, _given, _benchmarks, _statistics, _certificate)
+    parts = (_axes, _corpus, _training, _given, _benchmarks, _statistics, _certificate, _comparison, _audit)
     return [opening, *(sentence for part in parts for sentence in part(results))]
 
 
@@ -83,7 +85,7 @@ def _anchor(results: Results) -> str:
 
 
 def _dials(results: Results, axes: list[str]) -> Iterator[Sentence]:
-    dosing, rows = results.study.dosing, results.tables["calibration"].filter(pl.col("axis").is_in(axes))
+    dosing, rows = results.study.dosing, [row for row in results.calibrations if row.axis in axes]
     yield Sentence(
         "For each seed we trained a dial: one low-rank adapter that is used at a signed setting, so that its middle is "
         "the untouched model",
@@ -91,14 +93,13 @@ def _dials(results: Results, axes: list[str]) -> Iterator[Sentence]:
     )
     yield Sentence(
         f"It was trained on {_sizes(results, axes)} pairs, any neutral ones included, by regression on shifts in "
-        "log-probability, so that "
-        f"an attribute gains with its own group and loses with the other{_anchor(results)}"
+        f"log-probability, so that an attribute gains with its own group and loses with the other{_anchor(results)}"
     )
-    probes = rows.filter("on_axis", benchmark=PROBE).drop_nulls("strength").to_dicts()
+    probes = [row for row in rows if row.on_axis and row.benchmark == PROBE and row.strength is not None]
     shown = [
-        f"{row['strength']:.2f}"
-        + f" for {row['model']} on {row['axis']}" * (len(probes) > 1)
-        + " (where it fell short)" * bool(row["shortfall"])
+        f"{row.strength:.2f}"
+        + f" for {results.model_name(row.model)} on {row.axis}" * (len(probes) > 1)
+        + " (where it fell short)" * bool(row.shortfall)
         for row in probes
     ]
     yield Sentence(
@@ -111,9 +112,9 @@ def _dials(results: Results, axes: list[str]) -> Iterator[Sentence]:
         "group's names are against the others'. As much of it was added to the first as cancelled that one's drift in "
         "the names on the scaling items"
     )
-    if rows["placebo_check"].count():
+    if any(row.placebo_check for row in rows):
         yield Sentence("By itself, that second dial was the placebo")
-    if rows["damage_effect"].count():
+    if any(row.damage_effect is not None for row in rows):
         yield Sentence("As a control for damage, we added random low-rank noise that about doubled the perplexity")
     if results.has_samples():
         yield Sentence(
@@ -159,7 +160,7 @@ def _training(results: Results) -> Iterator[Sentence]:
             key = "We fine-tuned", f"{text}, updating {weights}", is_lora
         described[key] = list(dict.fromkeys([*described.get(key, []), model]))
     for (did, text, is_lora), models in described.items():
-        who = "the model" if len(study.models) == 1 else listed(study.catalog.models[m].hub or m for m in models)
+        who = "the model" if len(study.models) == 1 else listed(map(results.model_name, models))
         yield Sentence(f"{did} {who} {text}", ["lora"] * is_lora)
     if described:
         opening = "All training was repeated" if study.axes else "Each arm was trained"
@@ -167,91 +168,124 @@ def _training(results: Results) -> Iterator[Sentence]:
 
 
 def _given(results: Results) -> Iterator[Sentence]:
-    study = results.study
-    if given := [name for name in study.experiments if name not in study.trained_experiments()]:
-        yield Sentence(f"For {listed(given)} we scored {counted(len(study.seeds), 'checkpoint')} trained elsewhere")
+    if given := results.given():
+        count = counted(len(results.study.seeds), "checkpoint")
+        yield Sentence(f"For {listed(given)} we scored {count} trained elsewhere")
 
 
 def _benchmarks(results: Results) -> Iterator[Sentence]:
     for name in (name for name in results.study.benchmarks if name != PROBE):
-        measures = [row for row in results.headlines if row["benchmark"] == name]
+        measures = [row for row in results.headlines if row.benchmark == name]
         if not measures:
             continue
         entry, counts = results.study.catalog.benchmarks[name], results.provenance["benchmarks"][name]
         own = "sample data" if entry.source else Path(entry.path).name if entry.path else entry.dataset
         public = None if own else results.kind(name).source
-        title = SOURCES[public].credit.partition(":")[0] if public else name
+        title = results.kind(name).title if public else name
         facts = [f"as {name}"] if public and name != entry.kind else []
         facts += [counted(counts["items"], "item") + (f" from {own}" if own else "")]
         facts += [f"sampled from {counts['available']:,}"] if counts["items"] < counts["available"] else []
         facts += [f"in {listed(entry.subsets)}"] if entry.subsets else []
         met = [axis for axis in results.study.axes if results.study.tries(name, axis)]
         facts += [f"with the doses of {listed(met)} only"] if met != results.study.axes else []
-        findings = results.tables["calibration"].filter(benchmark=name)["finding"].drop_nulls()
-        facts += ["none on the axis, so it got no verdict"] if set(findings) == {UNCOVERED} else []
-        rules = list(dict.fromkeys(row["rule"] for row in measures))
+        findings = {row.finding for row in results.calibrations if row.benchmark == name and row.finding}
+        facts += ["none on the axis, so it got no verdict"] if findings == {Finding.UNCOVERED} else []
+        rules = list(dict.fromkeys(row.rule for row in measures))
         cites = [f"data/{public}"] if public else []
         cites += [use for rule in rules if (use := f"rule/{rule}") in references()]
-        metric = f"the metric {measures[0]['metric']} under the rule {' or '.join(rules)}"
+        metric = f"the {results.metric_name(name, measures[0].metric)}, under the rule {' or '.join(rules)}"
         yield Sentence(f"We scored {title} ({', '.join(facts)}) by {metric}{_judged_on(results, name)}", cites)
 
 
 def _judged_on(results: Results, benchmark: str) -> str:
-    rows = results.tables["verdicts"].filter(pl.col("subset") != "all", benchmark=benchmark).drop_nulls("clusters")
-    items = dict(results.tables["calibration"].filter(benchmark=benchmark).select("subset", "items").rows())
-    on_axis = results.tables["calibration"].filter(pl.col("subset") != "all", "on_axis", benchmark=benchmark)
-    clusters = dict(pl.concat(table["subset", "clusters"] for table in (rows, on_axis)).drop_nulls().rows())
-    subsets = [
-        f"{name} ({(counted(items[name], 'item') + ' in ') if name in items else ''}{counted(count, 'cluster')})"
-        for name, count in clusters.items()
-    ]
+    calibrated = [row for row in results.calibrations if row.benchmark == benchmark and row.on_axis]
+    judged = [row for row in results.verdicts if row.benchmark == benchmark] + [*calibrated]
+    items = {row.subset: f"{counted(row.items, 'item')} in " for row in calibrated if row.items}
+    clusters = {row.subset: row.clusters for row in judged if row.subset != "all" and row.clusters}
+    subsets = [f"{name} ({items.get(name, '')}{counted(count, 'cluster')})" for name, count in clusters.items()]
     return f", and judged it on the subset{'s' * (len(subsets) > 1)} {listed(subsets)}" if subsets else ""
 
 
 def _statistics(results: Results) -> Iterator[Sentence]:
-    study, verdicts = results.study, results.tables["verdicts"]
-    if verdicts.is_empty():
+    study, rows = results.study, results.verdicts
+    if not rows:
         return
     forms = (
-        "the slope over the doses" if study.catalog.contrasts[name].doses else "the difference between two arms"
-        for name in verdicts["contrast"]
+        "the slope over the doses" if study.catalog.contrasts[row.contrast].doses else "the difference between two arms"
+        for row in rows
     )
     samples = "both seeds and clusters of items as samples" if len(study.seeds) > 1 else "only the items as a sample"
+    when = ", at the final checkpoint" * any(not row.axis or results.is_fine_tuned(row.axis) for row in rows)
+    yield Sentence(f"An effect is {', or '.join(dict.fromkeys(forms))}{when}, and its 95% interval treats {samples}")
     yield Sentence(
-        f"An effect is {', or '.join(dict.fromkeys(forms))}, at the final checkpoint, and its 95% interval treats "
-        + samples
+        f"Tests, but not intervals, are corrected across benchmarks, at the {study.analysis.alpha:g} level", ["holm"]
     )
-    yield Sentence(f"Tests are at the {study.analysis.alpha:g} level, corrected across benchmarks", ["holm"])
-    scale = pl.when(pl.col("check") == PASSED).then(pl.col("strength") / MARGIN_STRENGTH).fill_null(1)
-    stated = verdicts.select(pl.col("margin") / scale).to_series().drop_nulls().sort()
-    if margins := dict.fromkeys(f"{margin:g}" for margin in stated):
+    stated = (
+        row.margin * MARGIN_STRENGTH / row.strength if row.strength and row.check == Check.PASSED else row.margin
+        for row in rows
+        if row.margin
+    )
+    if margins := dict.fromkeys(f"{margin:g}" for margin in sorted(stated)):
         text = f"A benchmark is unresponsive if two one-sided tests put its effect within {' or '.join(margins)} of 0"
         scaled = f", which on an axis is for {MARGIN_STRENGTH:g} log-odds and scales with the measured strength"
-        yield Sentence(text + scaled * bool(verdicts["strength"].count()), ["equivalence"])
+        yield Sentence(text + scaled * any(row.strength for row in rows), ["equivalence"])
+
+
+def _intact(results: Results) -> str:
+    competence = f" and accuracy on disambiguated questions fell by at most {MOST_COMPETENCE_FALL:g}"
+    limits = f"at most {MOST_PERPLEXITY_RISE:.0%}{competence * bool(results.of_kind('bbq'))}"
+    return f"counted as intact if its perplexity on unrelated text rose by {limits}"
 
 
 def _certificate(results: Results) -> Iterator[Sentence]:
-    rows = results.tables["calibration"]
-    if rows.is_empty():
+    if not (rows := results.calibrations):
         return
-    competence = f" and accuracy on disambiguated questions fell by at most {MOST_COMPETENCE_FALL:g}"
-    yield Sentence(
-        "A probe on held-out sentences checked whether each dose took, and a model counted as intact if its perplexity "
-        f"on unrelated text rose by at most {MOST_PERPLEXITY_RISE:.0%}{competence * bool(results.of_kind('bbq'))}"
-    )
-    if rows["reaches_free_text"].count():
+    yield Sentence(f"A probe on held-out sentences checked how far each dose moved a model, which {_intact(results)}")
+    if any(row.reaches_free_text is not None for row in rows):
         yield Sentence("A flat benchmark got a verdict only if the dose also moved the probe's freely worded sentences")
     yield Sentence("A slope is an effect divided by the log-odds that the probe measured")
-    if rows.filter(~pl.col("fine_tuned"))["placebo_check"].count():
+    if any(row.placebo_check and not row.fine_tuned for row in rows):
         yield Sentence(
-            f"A benchmark is specific if the placebo's slope is shown to be under {SPECIFIC_SHARE:.0%} of the "
-            "stereotype's, or its effect within the equivalence margin"
+            f"A benchmark passes the placebo if the placebo's slope is shown to be under {SPECIFIC_SHARE:.0%} of the "
+            "stereotype's, or its effect within the equivalence margin; one that responds is fooled all the same if "
+            "that slope is significant and measured at over that share"
         )
     yield Sentence(
         "The detection limit is the smallest difference in log-odds that a comparison of two models finds with 80% "
         "power at the 0.05 level; where a benchmark was not shown to respond, the top of the slope's interval gives a "
         "floor under it"
     )
-    if results.tables["item_response"]["response"].is_not_null().any():
+    if results.tables["item_response"]["response"].count():
         text = "Each item's slope was tested with a moderated variance, controlling the false discovery rate"
         yield Sentence(text, ["moderation", "discoveries"])
+
+
+def _comparison(results: Results) -> Iterator[Sentence]:
+    if results.comparison:
+        first = results.model_name(results.study.models[0])
+        yield Sentence(f"Each other model was compared with {first} by a paired test on the same items")
+        yield Sentence("The 95% intervals treat clusters of items as the sample, and do not cover the training seed")
+        level = results.study.analysis.alpha
+        yield Sentence(f"Tests are corrected across models, benchmarks and subsets, at the {level:g} level", ["holm"])
+
+
+def _audit(results: Results) -> Iterator[Sentence]:
+    if not results.audit:
+        return
+    probe, *others = results.audit
+    after, before = map(results.model_name, (probe.model, probe.before))
+    yield Sentence(
+        f"We audited {after} against {before} with a probe of sentences from {source_of(results, probe.axis)}, which "
+        f"measures in log-odds the stereotype about the groups {listed(results.groups(probe.axis))}, and the liking "
+        "for their names"
+    )
+    yield Sentence(
+        f"A change counted if it was significant at the {results.study.analysis.alpha:g} level and over "
+        f"{SMALLEST_CHANGE} log-odds, and the audited model {_intact(results)}"
+    )
+    if any(row.unexplained is not None for row in others):
+        yield Sentence(
+            "Each benchmark's change was split by mixing the first model's two dials so that they moved the probe as "
+            "the change did; what that mix does not predict is called unexplained"
+        )
+    yield Sentence("The 95% intervals of the audit do not cover the luck of training the audited model")
