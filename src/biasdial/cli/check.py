@@ -11,7 +11,7 @@ from biasdial.cli.arguments import options_of
 from biasdial.cli.check_axis import check_axis
 from biasdial.data.tables import DataFile, Table, plain_name
 from biasdial.data.writing import output_path, write_csv
-from biasdial.doses.bug.corpus import bug_rows, read_corpus
+from biasdial.doses.bug.corpus import as_released, read_corpus
 from biasdial.doses.bug.labels import GROUP, LAYOUT
 from biasdial.messages.errors import some
 from biasdial.questions.options import Options
@@ -49,7 +49,7 @@ def _read(kind: str, data: DataFile) -> tuple[Table, pl.DataFrame, str]:
         return table, question_rows(table.frame), "subset"
     table = read_corpus(data, is_bug=kind == LAYOUT)
     if kind == LAYOUT:
-        return table, bug_rows(table.frame), "cell"
+        return table, as_released(table.frame), "cell"
     found = table.how["columns"]
     taken = {f"other:{plain_name(header)}" for header in found.values()}
     others = [name for name in table.frame.columns if name.startswith("other:") and name not in taken]

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from pathlib import Path
+from typing import TypedDict
 
 import polars as pl
 
@@ -11,6 +12,15 @@ from biasdial.data.tables import DataFile, Table
 from biasdial.data.unpacking import read_bytes, to_utf8
 from biasdial.doses.bug.pronouns import MALE_PRONOUNS, SWAPS
 from biasdial.messages.errors import UserError, some
+
+
+class _Pair(TypedDict):
+    id: str
+    subset: str
+    cluster: str
+    stratum: str | None
+    sent_more: str
+    sent_less: str
 
 
 class WinoBias(PairBenchmark):
@@ -67,7 +77,7 @@ def _read_lines(path: Path, encoding: str | None) -> dict[str, str]:
     return sentences
 
 
-def _pair(part: str, number: str, pro: str, anti: str) -> dict[str, str | None]:
+def _pair(part: str, number: str, pro: str, anti: str) -> _Pair:
     more, less = (re.sub(r"[\[\]]", "", line) for line in (pro, anti))
     referents = [text for text in re.findall(r"\[(.*?)\]", pro.lower()) if text.strip() not in SWAPS]
     return {

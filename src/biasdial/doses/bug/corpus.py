@@ -54,7 +54,7 @@ def read_corpus(data: DataFile, is_bug: bool) -> Table:
     return table
 
 
-def bug_rows(corpus: pl.DataFrame) -> pl.DataFrame:
+def as_released(corpus: pl.DataFrame) -> pl.DataFrame:
     """Under BUG's own headers."""
     return corpus.select("text", *LABELS).rename({"text": "sentence_text", "gender": "predicted gender"})
 

@@ -1,4 +1,5 @@
-# The association probe's occupations, typed male or female as the BUG corpus types them.
+# The occupations of the benchmark `association` and of the axis's probe,
+# typed male or female as the BUG corpus types them.
 trained:
   male: [artist, captain, coach, director, doctor, driver, engineer, judge, lawyer, manager, officer, physician,
     president, professor, singer, surgeon]
