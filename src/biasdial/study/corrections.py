@@ -136,6 +136,8 @@ def misread_own_text(stored: Stored) -> bool:
     work = stored.work
     if not isinstance(work, Benchmark) or (work.kind in KINDS and not (work.path or work.dataset)):
         return False
+    if not stored.tokeniser.exists():  # as for every correction, the files are judged once they are back
+        return False
     is_filled = work.kind == "stereoset" and folders.evident_kind(stored.files.weights) == "masked"
     return is_filled or not _falls_back_on_bytes(stored.tokeniser)
 
