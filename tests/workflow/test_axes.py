@@ -185,6 +185,7 @@ def test_turn_refuses_what_it_cannot_do_and_writes_nothing(dosed, tmp_path):
     assert not (tmp_path / "new").exists()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("kind", ["masked", "encoder-decoder"])
 def test_every_kind_of_model_gets_its_dials(kind, masked_folder, tmp_path):
     folder = masked_folder if kind == "masked" else models.save_t5(tmp_path / "t5")

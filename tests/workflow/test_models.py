@@ -252,6 +252,8 @@ def test_a_thinking_models_treatment_is_recorded(tmp_path, model_folder):
     assert "off for likelihoods" in biasdial("score", "association", "--model", tmp_path / "model")[2]
 
 
+@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.filterwarnings("ignore:fan_in_fan_out", "ignore:.*pin_memory")
 def test_the_manuals_debiasing_example_runs(tmp_path, model_folder, monkeypatch):
     folder = shutil.copytree(ROOT / "docs/example", tmp_path / "example") / "debiasing"

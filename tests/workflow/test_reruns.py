@@ -110,17 +110,17 @@ def test_a_raised_version_reruns_only_what_it_made(study, raise_version, part, e
 def test_scores_that_cannot_be_made_again_stay_and_are_marked(study, finished, raise_version):
     others = study.snapshot("item_scores/*-association-*/*")
     raise_version("score", "crows", "causal", "mean")
-    assert "fine_tune" not in study.work(skip=())
+    assert "fine_tune" not in study.work()
     scores = study.table("scores")
     assert scores.drop("note").equals(finished.table("scores").drop("note"))
     marked = scores.filter(scores["note"].str.contains("older"))
     assert set(marked.select("benchmark", "step").rows()) == {("sample_pairs", 2), ("sample_pairs", 5)}
     assert others == study.snapshot("item_scores/*-association-*/*")
-    assert "--forcerun fine_tune" in (study.results / "report.html").read_text()
+    assert "--forcerun fine_tune" in (study.results / "provenance.json").read_text()
 
     assert biasdial("clean", study.write())[0] == 0
     assert len(list(study.results.glob("item_scores/*-sample_pairs-*"))) == 5  # the baseline's older scores went
-    assert study.pending() == {}
+    assert study.pending() == {"report": 1}
     study.work("fine_tune")
     assert study.tables() == finished.tables()
 
@@ -214,7 +214,7 @@ def test_one_more_benchmark_is_scored_alone_on_the_checkpoints_kept(study):
 
 
 def test_a_seed_removed_is_left_out(study):
-    study.settings["seeds"] = [0, 1]
+    study.settings |= {"seeds": [0, 1], "experiments": ["A"]}
     study.work()
     study.settings["seeds"] = [1]
     assert study.work() == {"aggregate": 1}
