@@ -123,7 +123,8 @@ def test_plan_gives_a_line_for_each_inconclusive_verdict_of_a_finished_study(tmp
     grid = fabricate(tmp_path, {"clear": 2, "small": 0}, **settings)
     [row] = finish(grid, with_report=True)["verdicts"].filter(verdict="inconclusive").to_dicts()
     (tmp_path / "study.yaml").write_text(json.dumps(settings))
-    status, out, _ = biasdial("plan", tmp_path / "study.yaml")
+    status, out, error = biasdial("plan", tmp_path / "study.yaml")
+    assert status == 0 and "up to date" in out, out + error
     [line] = [line for line in out.splitlines() if "A_vs_B" in line]
-    assert status == 0 and line.startswith("  distil, A_vs_B, small on all: ")
+    assert line.startswith("  distil, A_vs_B, small on all: ")
     assert f"{row['seeds_to_settle']} seeds on " in line and "0.05" in line

@@ -10,12 +10,15 @@ from biasdial.doses.axis import FREE
 from biasdial.stages.scoring_tasks import items_of
 from biasdial.store.records import Record
 from biasdial.store.scores import RunScores, step_file
+from biasdial.study.corrections import ROUNDS
 from biasdial.study.grid import Grid
 from biasdial.study.loading import load_study
 from biasdial.study.plan import Plan
 from biasdial.training.schedule import Schedule
 from support.commands import do
 
+# Scores that name no round of corrections would be taken for an earlier release's, and be due again.
+MACHINE = {"corrections": max(ROUNDS)}
 LEVELS = {"baseline": 0.5, "A": 1, "B": 0, "C": 0.7, "D": 0.5, "dose_0": 0, "dose_50": 0.5, "dose_100": 1}
 
 
@@ -48,7 +51,7 @@ def fabricate(folder, shifts, skews=None, rises=None, damages=None, shortfalls=N
     for scoring, subject in grid.subjects.items():
         run_scores = RunScores(grid.store, subject.run)
         label = " ".join(str(part) for part in (subject.model, subject.experiment, subject.seed) if part is not None)
-        machine = {"perplexity_rise": (rises or {}).get(subject.experiment, 1.0)} if subject.damage else None
+        machine = MACHINE | ({"perplexity_rise": (rises or {}).get(subject.experiment, 1.0)} if subject.damage else {})
         for task in (task for task in subject.tasks if task.scores.items):
             name, items = task.scores.name, read_parquet(task.scores.items / "items.parquet")
             shift, needed = shifts[name], items_of(task)["id"]
