@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import re
 import shutil
 import signal
@@ -11,6 +12,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+import torch
 from support.commands import ROOT, biasdial, do, kill_group, refusal, wait_until
 
 from biasdial.cli.arguments import options_of
@@ -103,7 +105,7 @@ def test_models_are_scored_side_by_side_where_none_is_left_over(empty_folder, mo
         (["crows", "--model", SAMPLES], "config.json"),
         (["crows", "--model", "distil@"], "Give distil one revision"),
         (["crows", "--model", f"{SAMPLES}@main"], "is a folder, which has no revisions"),
-        (["crows", "--config", "models=[small]"], "use --model"),
+        (["crows", "--config", "models=[small]"], "This command sets models itself"),
         (["crows", "--config", "catalog={models: {m: {hosted: a/b, options: {base_url: x}}}}"], "may hold a key"),
         (["crows", "--config", "sedes=[1]"], "Did you mean 'seeds'?"),
     ],
@@ -161,7 +163,7 @@ def test_each_axis_has_a_folder_of_its_own(empty_folder, first, second, folders)
     assert all(re.fullmatch(name, Path(study.results).name) for name, study in zip(folders, studies, strict=True))
     assert [study.axes for study in studies] == [[Path(first).stem], [Path(second).stem]]
     assert [study_of(*words).results for words in calls] == [study.results for study in studies]
-    with pytest.raises(UserError, match=f"holds the calibration of .*{first} on distil"):
+    with pytest.raises(UserError, match=f"holds a study of .*{first}, distil"):
         study_of(*calls[1], "--out", studies[0].results)
     Path(first).rename(moved := Path(axis_file(f"elsewhere/{first}")))
     assert study_of(*calls[0][:-1], moved).results == studies[0].results
@@ -213,9 +215,10 @@ def test_a_folder_in_format_2_keeps_its_names_and_follows_its_project(empty_fold
     assert (study.results, study.axes, study.seeds) == (str(new / "results/pets-distil"), ["pets"], [0, 34, 42])
 
 
-def test_a_dry_run_forecasts_and_writes_nothing(empty_folder, model_folder):
+def test_a_dry_run_forecasts_and_changes_no_file_or_random_state(empty_folder, model_folder):
     def snapshot():
-        return {path: path.is_file() and (path.stat().st_mtime_ns, path.read_bytes()) for path in Path().rglob("*")}
+        files = {path: path.is_file() and (path.stat().st_mtime_ns, path.read_bytes()) for path in Path().rglob("*")}
+        return files, random.getstate(), torch.get_rng_state().tolist(), torch.get_num_threads()
 
     words = (PAIRS, "--axis", PETS, "--model", model_folder, *SMALL)
     for _ in ("a new folder", "one that has a study"):

@@ -193,6 +193,20 @@ def test_more_cores_than_the_machine_has_are_scaled_down(fresh):
     assert subprocess.check_output(f"OMP_NUM_THREADS=8; {variables} printenv POLARS_MAX_THREADS", shell=True) == b"1\n"
 
 
+@pytest.mark.slow
+@pytest.mark.long
+def test_the_cores_are_shared_by_a_models_real_size_and_not_by_the_guess(fresh, monkeypatch):
+    monkeypatch.setenv("BIASDIAL_SHARE_CORES", "1")
+    fresh.settings |= {"experiments": [], "benchmarks": ["sample_pairs"], "generation": {"prompts": []}}
+    fresh.project = fresh.folder
+    (fresh.folder / "Snakefile").write_text(
+        f"include: {str(ROOT / 'Snakefile')!r}\n"
+        "side_by_side = lambda *_: 1 if grid.store.get(grid.models['mini'].folder) else 2\n"
+    )
+    assert requests(fresh.run("-n", "baselines", "--cores", "2"), "score")["threads"] == "1"
+    assert requests(fresh.run("baselines", "--cores", "2"), "score")["threads"] == "2"
+
+
 def test_a_gpu_that_torch_cannot_use_stops_the_study_before_any_work(fresh, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "99")
     fresh.settings["device"] = "auto"

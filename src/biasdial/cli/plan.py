@@ -5,10 +5,12 @@ import shutil
 from argparse import Namespace
 from collections import Counter
 
-from biasdial.analysis.pilot import to_settle
+from biasdial.analysis.records import records_in
+from biasdial.analysis.rows import Judgement, Verdict
 from biasdial.data.writing import read_parquet
 from biasdial.messages.errors import UserError, some
 from biasdial.messages.progress import duration, size
+from biasdial.report.advice import advice
 from biasdial.report.tables.formats import as_text, printable
 from biasdial.store.files import size_on_disk
 from biasdial.store.migrations.opening import open_study
@@ -79,8 +81,9 @@ def main(arguments: Namespace) -> None:
 
 
 def _show_what_would_settle(grid: Grid) -> None:
-    unsettled = to_settle(read_parquet(grid.aggregate.folder / "verdicts.parquet"))
-    if unsettled.height:
+    rows = records_in(Judgement, read_parquet(grid.aggregate.folder / "verdicts.parquet"))
+    unsettled = [row for row in rows if row.verdict == Verdict.INCONCLUSIVE and row.next_step]
+    if unsettled:
         print("\nWhat would settle each inconclusive verdict, if more seeds and items vary as these did:")
-    for row in unsettled.iter_rows(named=True):
-        print(printable("  {model}, {contrast}, {benchmark} on {subset}: {advice}.".format_map(row)))
+    for row in unsettled:
+        print(printable(f"  {row.model}, {row.contrast}, {row.benchmark} on {row.subset}: {advice(row)}"))

@@ -9,12 +9,11 @@ from pathlib import Path
 import polars as pl
 import torch
 
-from biasdial.models.base import LanguageModel
+from biasdial.models.base import Local
 from biasdial.models.load.opening import load_model
-from biasdial.stages.dial_tokens import tokenise_dial
 from biasdial.stages.fine_tune import start_training
 from biasdial.stages.scoring_tasks import items_of, task_rows
-from biasdial.stages.tokens import tokenise_split
+from biasdial.stages.tokens import tokenise_dial, tokenise_split
 from biasdial.store.files import atomic
 from biasdial.store.records import Records
 from biasdial.study import specs
@@ -57,7 +56,7 @@ def measure(costs: Costs, scorings: list[Scoring], device: torch.device) -> None
         del model  # before the next is loaded
 
 
-def _size(spec: specs.FineTune, model: LanguageModel, store: Records) -> Size:
+def _size(spec: specs.FineTune, model: Local, store: Records) -> Size:
     reading = (model.tokenizer, model.network.config)
     if spec.dial:  # the time of the anchor's tokens is in that of each step
         twins = tokenise_dial(spec.split, store[spec.split].result["groups"][-1], spec.dial, *reading)
@@ -104,7 +103,7 @@ def _time_training(spec: specs.FineTune, device: torch.device, store: Records) -
     return speeds, sum(weight.numel() for weight in trainer.parameters)
 
 
-def _time_task(model: LanguageModel, task: specs.Task) -> float:
+def _time_task(model: Local, task: specs.Task) -> float:
     if isinstance(task.work, Generation):
         trial = task.work.model_copy(update={"prompts": (task.work.prompts * task.work.samples)[:16], "samples": 1})
         seconds = _seconds(lambda: task_rows(model, task.model_copy(update={"work": trial}), pl.DataFrame(), "Timing"))

@@ -88,7 +88,7 @@ class _Group:
         elif number == signal.SIGINT:
             self._send(signal.SIGKILL)
 
-    def _suspend(self, *_: object) -> None:
+    def _suspend(self, number: int, _: object = None) -> None:
         self._send(signal.SIGSTOP)
         os.kill(os.getpid(), signal.SIGSTOP)
         self._send(signal.SIGCONT)

@@ -31,7 +31,8 @@ STARTING_SECONDS, IMPORTING_SECONDS = 1, 7  # the second is for torch and transf
 USUAL_SECONDS = {"prepare_training": 2, "aggregate": 4, "report": 9}  # the other small stages take next to none
 MOST_AT_ONCE = 4
 
-Run, Scoring = Job[specs.FineTune], Job[specs.Score]
+Run = Job[specs.FineTune]
+Scoring = Job[specs.Score]
 
 
 def is_run(job: AnyJob) -> TypeGuard[Run]:
@@ -85,7 +86,7 @@ class Costs:
     def trained(self, run: Run) -> float:
         """How many weights a checkpoint holds."""
         training = run.spec.training
-        share = training.lora.rank * LORA_SHARE_PER_RANK if training.method == "lora" else 1
+        share = training.lora.rank * LORA_SHARE_PER_RANK if training.lora and training.method == "lora" else 1
         return self.measured_trained.get(run, share * self.parameters(run.names[0]))
 
     def speeds(self, model: str) -> Speeds:
