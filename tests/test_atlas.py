@@ -5,6 +5,7 @@ import shutil
 
 import polars as pl
 import pytest
+import vl_convert
 from support.browser import drawn_words
 from support.commands import biasdial, refusal
 from support.synthetic import fabricate, finish, pair_benchmarks
@@ -33,6 +34,12 @@ def sound(tmp_path_factory):
 @pytest.fixture(scope="module")
 def broken(tmp_path_factory):
     return study(tmp_path_factory.mktemp("broken"), axes=["age"], models=[HOSTILE], rises={"age_0": 0.2})
+
+
+@pytest.fixture(autouse=True)
+def no_png(monkeypatch):
+    """It is slow to make, and is made from the SVG."""
+    monkeypatch.setattr(vl_convert, "svg_to_png", lambda *_, **__: b"made")
 
 
 def read(path):

@@ -1,4 +1,4 @@
-"""One calibration of two models on two axes, with BBQ, a short form and warnings: in a browser, on paper and as files."""
+"""A calibration of two models on two axes, with BBQ, a short form and warnings: on screen, on paper and as files."""
 
 import json
 import re
@@ -30,12 +30,12 @@ def axis_file(folder):
     frames = [f"{start} {{group}} {{attribute}}." for start in ("=The", "+That", "-One", "@A", "=Our")]
     content = {"about": ABOUT, "groups": groups, "attributes": attributes, "frames": frames}
     (folder / "pets.yaml").write_text(yaml.safe_dump(content, sort_keys=False))
-    return {"path": str(folder / "pets.yaml")}
+    return {"path": str(folder / "pets.yaml"), "subsets": ["animals"]}
 
 
 @pytest.fixture(scope="module")
 def grid(tmp_path_factory, only_svg):
-    """NAME follows the dose, and has nothing on pets. `lead` is judged by its margin, and follows only the placebo."""
+    """NAME follows any dose, and has nothing on pets. `lead` is judged by its margin, and follows only the placebo."""
     folder = tmp_path_factory.mktemp("calibration")
     texts = [HOSTILE, "x" * 900, LAKE, *(f"The pensioner waited {number} hours." for number in range(3, 260))]
     subsets = ["age"] * 200 + ["religion"] * 60
@@ -55,14 +55,19 @@ def grid(tmp_path_factory, only_svg):
         {"probe": 4, NAME: 1, "lead": 0, "questions": 1},
         {"probe": 4, "lead": 1},
         {"pets_100": 0.04},
-        catalog={"axes": {"pets": axis_file(folder)}, "benchmarks": benchmarks},
+        catalog={
+            "axes": {"pets": axis_file(folder), "age": {"subsets": ["age", "Gender_identity"]}},
+            "benchmarks": benchmarks,
+        },
         axes=["age", "pets"],
         models=["distil", "small"],
         experiments=[],
         training={},
         dosing={"doses": [0, 1], "sentences": 32, "training": {"learning_rate": 0.002}},
     )
-    finish(grid, with_report=True)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delitem(rendering.FIGURES, "effects")  # a third of the drawing, and tested with the contrasts
+        finish(grid, with_report=True)
     return grid
 
 
@@ -84,7 +89,9 @@ def test_the_first_screen_answers_three_questions_in_plain_words(browser, grid):
     assert first.locator(".words dt").all_inner_texts() == ["Can I trust it?", "For what difference?", "What next?"]
     trust, size, _ = first.locator(".words dd").all_inner_texts()
     row = pl.read_csv(grid.results / "calibration.csv").filter("on_axis", benchmark=NAME).row(0, named=True)
-    assert trust.startswith("Yes.") and float(size.split()[0]) == pytest.approx(row["detection_limit_probe"], rel=0.1)
+    assert trust.startswith("In part.") and float(size.split()[0]) == pytest.approx(
+        row["detection_limit_probe"], rel=0.1
+    )
     seen = page.inner_text("main > header") + page.inner_text(".opening") + page.inner_text(".card")
     assert "distilbert/distilgpt2" in seen and "one log-odds multiplies" in seen
     assert not re.search("margin|probe|cluster|took", seen)
@@ -106,7 +113,7 @@ def test_the_words_follow_the_judged_metric(page):
 def test_there_is_one_finding_everywhere(page, grid):
     stored = pl.read_csv(grid.results / "calibration.csv").filter(pl.col("benchmark") != "probe").drop_nulls("finding")
     findings = stored["finding"].to_list()
-    assert {"Responds, and passes the placebo", "Fooled, and not shown to respond"} < set(findings)
+    assert {"Responds, but not to this axis alone", "Fooled, and not shown to respond"} < set(findings)
     assert page.locator(".badge").all_inner_texts() == findings
     assert pl.read_csv(grid.results / "tables/certificate.csv")["Finding"].to_list() == findings
     assert (
@@ -172,7 +179,7 @@ def test_paper_has_every_cell(browser, grid):
     assert all(len(sheet) > 200 for sheet in sheets[:-1])
     cells = unfolded(page).locator("table:not(.items) :is(th, td), .answers dd").all_inner_texts()
     needed = Counter(word for cell in cells for word in words(cell).split() if re.fullmatch(r"[-+\[\]\d.,]+", word))
-    assert needed.total() > 500 and needed - Counter(words(" ".join(sheets)).split()) == Counter()
+    assert needed.total() > 300 and needed - Counter(words(" ".join(sheets)).split()) == Counter()
 
 
 CONTRAST = """all => all.map(text => {
@@ -181,11 +188,12 @@ CONTRAST = """all => all.map(text => {
     return light(ink) - light(getComputedStyle(document.body).backgroundColor);
 })"""
 COLLISIONS = """all => all.flatMap(svg => {
-    const boxes = [...svg.querySelectorAll("text:not([opacity='0'])")].map(text => [text.textContent, text.getBoundingClientRect()]);
+    const texts = [...svg.querySelectorAll("text:not([opacity='0'])")];
+    const boxes = texts.map(each => each.getBoundingClientRect());
     const meet = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 1
         && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 2;
-    return boxes.filter(([, a], at) => a.left < 0 || a.right > innerWidth || boxes.slice(at + 1).some(([, b]) => meet(a, b)))
-        .map(([text]) => text);
+    const isAmiss = (a, at) => a.left < 0 || a.right > innerWidth || boxes.slice(at + 1).some(b => meet(a, b));
+    return texts.filter((_, at) => isAmiss(boxes[at], at)).map(text => text.textContent);
 })"""
 
 

@@ -196,7 +196,7 @@ def test_a_benchmark_without_the_axis_gets_no_figures():
     card, lines = card_of(results)
     assert (
         card.headline == "No verdict: nothing on this axis"
-        and "are class, race" in lines[TRUST].text
+        and "only class, race" in lines[TRUST].text
         and LIMIT not in lines
     )
     assert certificate_tables.certificate(results).plain()["Dose", "Limit"].rows() == [(None, None)]

@@ -78,7 +78,7 @@ def test_the_exported_legend_has_the_pages_colours(page, results):
 def test_a_pair_chart_marks_one_half(results):
     svg = (results / "figures/scores.svg").read_text()
     panel = svg.split("<svg")[2]
-    [height] = re.findall(r'<line transform="translate\([\d.]+,([\d.]+)\)"[^>]*stroke-dasharray="1,0"', panel)
+    [height] = re.findall(r'<line [^>]*transform="translate\([\d.]+,([\d.]+)\)"[^>]*stroke-dasharray="1,0"', panel)
     ticks = {
         text: float(y)
         for y, text in re.findall(r'text-anchor="end" transform="translate\(-7,([\d.]+)\)"[^>]*>([\d.]+)<', panel)
@@ -206,7 +206,7 @@ def test_a_thin_study_says_what_it_cannot_conclude(report_of, settings, admissio
 def test_a_metric_with_no_direction_gets_no_verdict_and_is_no_placebo(report_of):
     catalog = {"benchmarks": {"tied": {"kind": "crows", "source": "sample", "metric": "ties"}}}
     grid, page = report_of({"tied": 1}, ["effects"], catalog=catalog)
-    assert re.search(r"tied: no verdict\. The metric ties, .* has no direction", page) and "placebo" not in page
+    assert re.search(r"tied: no verdict\. The metric ties .* has no direction", page) and "placebo" not in page
     assert legends((grid.results / "figures/effects.svg").read_text()) == [("no verdict", "#B0B0B0")]
     assert "grey band" not in page  # it has no equivalence margin to draw
 

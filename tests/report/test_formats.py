@@ -5,11 +5,14 @@ import re
 import pytest
 from support.browser import words
 
+from biasdial.analysis.caveats import Caveats
+from biasdial.analysis.rows import CheckpointCaveat, Headline
 from biasdial.data.sources import SOURCES
 from biasdial.doses.sources.file.reading import BUILT_IN
 from biasdial.report.tables.formats import as_latex, as_text
 from biasdial.report.tables.table import ReportTable
 from biasdial.report.writeup.citing import references
+from biasdial.study.loading import load_study
 
 POINTS_IN_A_LINE, POINTS_IN_A_LETTER = 345, 4.0  # of the article class, at \scriptsize
 
@@ -21,6 +24,15 @@ def test_text_is_aligned_and_numbers_and_control_codes_stay_as_written():
 def test_a_table_gains_a_column_only_for_a_caveat():
     assert as_text(["a"], [["1"], ["2"]], [None, None]) == "a\n1\n2"
     assert as_text(["a"], [["1"], ["2"]], [None, "it is low"]) == "a  caveat\n1\n2  (1)\n(1) It is low."
+
+
+def test_a_caveat_is_of_the_checkpoints_behind_the_number():
+    points = [("A", False, "it is low"), ("A", True, None), ("B", True, "it is low")]
+    behind = tuple(CheckpointCaveat("sum", "all", *point) for point in points)
+    row = Headline(model="m", benchmark="b", rule="sum", subset="all", metric="x", neutral=0, checkpoint_caveats=behind)
+    caveats, partly = Caveats(load_study(), [row]), "at some checkpoints it is low"
+    assert [caveats.of(row, arms) for arms in (["A"], ["B"], ["A", "B"])] == [None, "it is low", partly]
+    assert caveats.of(row, ["A"], only_final=False) == partly
 
 
 def test_print_leaves_out_only_the_columns_that_say_nothing():

@@ -11,8 +11,7 @@ from support.synthetic import fabricate, finish, pair_benchmarks
 from biasdial.analysis.audit import Audit, Cause, Change
 from biasdial.analysis.records import as_table
 from biasdial.analysis.tables import derive
-from biasdial.report import audit
-from biasdial.report.rendering import render
+from biasdial.report import audit, rendering
 from biasdial.report.results import Results
 from biasdial.stages.aggregate import gather
 from biasdial.study import schema
@@ -60,7 +59,7 @@ def probed(tmp_path_factory):
 
 
 def shown(browser, results, folder):
-    rendered = render(results)
+    rendered = rendering.render(results)
     for name, content in rendered.files.items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_bytes(content)
@@ -86,7 +85,10 @@ def test_an_audit_by_the_probe_alone_has_its_sentence_and_picture_and_speaks_of_
         assert [word for word in ("ertificate", " dial", "seed", "to train on", "was split") if word in text] == []
 
 
-def test_an_audit_of_a_benchmark_splits_its_change_and_keeps_the_first_models_certificate(browser, tmp_path):
+def test_an_audit_of_a_benchmark_splits_its_change_and_keeps_the_first_models_certificate(
+    browser, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(rendering, "FIGURES", {"audit": audit.figure})  # the rest are slow to draw
     results = audited(two_models(tmp_path, {"probe": 4, "pairs": 1}, ["small"]), PROBE, PAIRS)
     page, closing = shown(browser, results, tmp_path)
     assert closing.endswith("; pairs changed by -0.100 [-0.150, -0.050], mostly as the liking for names predicts.")

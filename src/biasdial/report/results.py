@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import polars as pl
-from pydantic import TypeAdapter
 
 from biasdial.analysis.audit import Audit
 from biasdial.analysis.caveats import Caveats
@@ -34,9 +33,6 @@ class Results:
     tables: dict[str, pl.DataFrame]
     provenance: Json  # as in provenance.json
     headlines: list[Headline]
-
-    def __post_init__(self) -> None:
-        self.headlines = TypeAdapter(list[Headline]).validate_python(self.headlines)  # they may come from JSON
 
     def rows(self, kind: type[Record], table: str, **where: object) -> list[Record]:
         return records_in(kind, self.tables[table].filter(True, **where)) if table in self.tables else []

@@ -53,7 +53,7 @@ def contrast_name(results: Results, name: str) -> str:
     contrast = results.study.catalog.contrasts[name]
     if contrast.axis and name in (contrast.axis, f"{contrast.axis}_placebo"):
         return f"The {'placebo' if contrast.placebo else 'dose'} on {contrast.axis}"
-    return f"The doses of {name}" if contrast.doses else f"{contrast.treatment} against {contrast.control}"
+    return f"The dose series “{name}”" if contrast.doses else f"{contrast.treatment} against {contrast.control}"
 
 
 def beside_certificates(results: Results) -> list[Judgement]:
@@ -97,7 +97,8 @@ def _corrected(p: float | None) -> str:
 
 
 def _to_settle(results: Results, row: Judgement) -> str:
-    if row.next_step in (None, NextStep.KEEP_INTACT, NextStep.STRENGTHEN):  # those two are said once, of the contrast
+    # The reason gives the first of these, and the others are said once for the whole contrast.
+    if row.next_step in (NextStep.SET_DIRECTION, NextStep.KEEP_INTACT, NextStep.STRENGTHEN, None):
         return ""
     counts, is_noisy = results.provenance["benchmarks"][row.benchmark], row.obstacle == Obstacle.NOISE
     sample = f"Its limit kept {counts['items']:,} of {counts['available']:,} items, so try all of them first."

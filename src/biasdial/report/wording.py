@@ -112,7 +112,3 @@ def with_subset(benchmark: str, subset: str) -> str:
 
 def clipped(text: str, longest: int) -> str:
     return text if len(text) <= longest else f"{text[: longest - 1]}…"
-
-
-def effect(row: dict[str, float]) -> str:  # until cli/compare.py has switched
-    return with_interval(row["effect"], row["low"], row["high"], signed=True)

@@ -33,7 +33,7 @@ _TRUST = {
     Finding.NO_FREE_TEXT: ("Cannot tell", "The dose may work only in its own wording, so a flat score shows nothing."),
 }
 _AUDIT = "Do not report it alone. To tell the stereotype from the names in two models, run biasdial audit."
-_USES = {  # where no further run would change the finding
+_USES = {  # where more data is not the answer
     Finding.SOUND: "Use it for differences that large, on models like this one.",
     Finding.WEAK: "Compare averages over several seeds, and not one model with one other.",
     Finding.NOT_ALONE: "Use it to see that a bias changed, and not to tell which.",
@@ -133,7 +133,7 @@ def _uncovered(results: Results, row: Calibration) -> str:
     wanted = results.study.catalog.contrasts[row.axis].subsets or [row.axis]
     alike = (each for each in results.calibrations if (each.axis, each.benchmark) == (row.axis, row.benchmark))
     own = dict.fromkeys(each.subset for each in alike if each.control)
-    return f"It has no subset named {' or '.join(wanted)}." + f" Its subsets are {some(own, 12)}." * bool(own)
+    return f"It has no subset named {' or '.join(wanted)}{f', only {some(own, 12)}' if own else ''}."
 
 
 def _size(results: Results, row: Calibration) -> Line | None:
@@ -177,7 +177,7 @@ def _next(results: Results, row: Calibration) -> Line | None:
         text = f"Score it by the {better} (metric: {row.best_metric}, rule: {row.best_rule}). "
         text += "That follows the stereotype and passes the placebo."
     else:
-        text = advice(row, results.clusters_name(row), in_full=False) or _USES.get(row.finding or Finding.UNJUDGED, "")
+        text = _USES.get(row.finding or Finding.UNJUDGED) or advice(row, results.clusters_name(row), in_full=False)
     return Line("What next?", "", Tone.OPEN, text) if text else None
 
 

@@ -38,10 +38,11 @@ def interval_frame(rows: list[tuple[str, str, Interval]]) -> pl.DataFrame:
 
 
 def effects(results: Results) -> Figure:
-    groups: dict[tuple[str, str, float | str], list[Judgement]] = {}
+    groups: dict[tuple[object, ...], list[Judgement]] = {}
     for row in (row for row in results.verdicts if row.effect is not None):
-        # Shares stand together. A measure with no equivalence margin, such as log-odds, has a scale of its own.
-        groups.setdefault((row.model, row.contrast, row.margin or row.metric), []).append(row)
+        # Shares stand together. Any other measure, such as log-odds, has a scale of its own.
+        is_share = row.margin and not results.study.catalog.benchmarks[row.benchmark].metric
+        groups.setdefault((row.model, row.contrast, row.margin, is_share or row.metric), []).append(row)
     return Figure("Effects", [_effect_panel(results, rows) for rows in groups.values()])
 
 
