@@ -42,7 +42,7 @@ def _table(table: ReportTable) -> str:
 
 def certificate_text(results: Results, certificates: list[Certificate]) -> str:
     in_full = sum(len(certificate.cards) for certificate in certificates) <= MOST_CARDS_IN_FULL
-    blocks = []
+    blocks: list[str] = []
     for certificate in certificates:
         title = f"Certificate: {certificate.title}, {counted(len(results.study.seeds), 'seed')}"
         heading = [wrapped(title), "=" * WIDTH, *[wrapped(opening(results))] * (not blocks)]

@@ -97,6 +97,7 @@ def opening(results: Results) -> str:
         "A dial turned the stereotype down and up inside the model." * (False in kinds or None in kinds),
         "Models were fine-tuned on known doses of the stereotype." * (True in kinds),
         "A placebo changed only how much it likes the groups' names." * results.has_placebo(),
+        "Damage is noise that only made it worse." * any(row.damage_effect is not None for row in results.calibrations),
         "Sizes are in log-odds: one log-odds multiplies the odds of a stereotypical sentence by 2.7.",
     )
 

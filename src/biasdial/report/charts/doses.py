@@ -89,7 +89,7 @@ def _series(results: Results, row: Judgement) -> Iterator[_Series]:
     if row.damage_effect is not None:
         entries = study.catalog.experiments
         noise = {name: 0.5 for name in study.experiments if entries[name].damage and entries[name].axis == row.axis}
-        yield _Series("Damage", PURPLE, noise, key="Damage is noise that only makes the model worse, with no dose.")
+        yield _Series("Damage", PURPLE, noise, key="The damaged model has no dose, so it stands in the middle.")
 
 
 def dose_panel(results: Results, row: Judgement) -> Panel | None:
@@ -115,8 +115,9 @@ def dose_panel(results: Results, row: Judgement) -> Panel | None:
         for kind, x, seed, value in frame["kind", "x", "seed", "value"].rows()
     ]
 
-    baseline = next(iter(scores.filter(experiment=BASELINE)["value"]), None)
-    values = [*frame["value"], *band["low"], *band["high"], *[baseline] * (baseline is not None)]
+    untouched = scores.filter(experiment=BASELINE)["value"]
+    baseline = next(iter(untouched), None)
+    values = [*frame["value"], *band["low"], *band["high"], *untouched]
     spare = max(0.0, LEAST_RANGE * (row.margin or 0) - (max(values) - min(values))) / 2
     scale = alt.Scale(domain=[min(values) - spare, max(values) + spare], nice=False, zero=False, padding=8)
     y = alt.Y("value:Q", title=metric_title(results, row.benchmark, row.metric), scale=scale, axis={"tickCount": 5})
