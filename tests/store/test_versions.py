@@ -189,8 +189,8 @@ class Outputs:
 
     def report(self):
         results = self._study()[0]
-        page = (results / "report.html").read_text().partition("<main>")[2].partition("<h3>Provenance")[0]
-        words = re.sub(r"(?s)<script.*?</script>|<[^>]*>", " ", page).split()
+        page = (results / "report.html").read_text().partition("<main>")[2].partition("Data and provenance")[0]
+        words = re.sub(r"(?s)<(script|svg).*?</\1>|<[^>]*>", " ", page).split()
         files = sorted([*results.glob("tables/*.tex"), *results.glob("figures/*.svg")])
         texts = [path.read_text() if path.suffix == ".tex" else path.name for path in files]
         return [pl.DataFrame({"text": words + texts})]
