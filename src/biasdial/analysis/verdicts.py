@@ -73,8 +73,9 @@ def judge(found: Manipulation, measures: list[Measure]) -> Iterator[Judgement]:
     for measure, effect, margin, p, p_equivalent in zip(measures, tested, margins, corrected, equivalent, strict=True):
         is_check = measure.benchmark == contrast.check
         direction = found.direction if is_check else data.expected(measure.benchmark, contrast.expect)
+        caveat = data.final_caveat(arms.scored_on(measure).runs, measure)
         undecided = Judgement(
-            **vars(_effect(found, measure)) | {"caveat": data.final_caveat(arms.scored_on(measure).runs, measure)},
+            **vars(replace(_effect(found, measure), caveat=caveat)),
             verdict=Verdict.INCONCLUSIVE,
             expected=None if contrast.placebo else direction,
             p_holm=p,

@@ -75,7 +75,7 @@ def _read(source: Path) -> pl.DataFrame:
     for column in needed + ["by", "placebo_finding"] * has_dials:
         table.refuse(pl.col(column).is_null(), column, "but every row needs one. Give the table as biasdial wrote it.")
     table.refuse(~pl.struct(*KEY, "subset").is_first_distinct(), "subset", "which comes twice. Keep one row.")
-    for column, kind in (types_of(Calibration) | {"format_version": int}).items():
+    for column, kind in types_of(Calibration).items():
         if kind is Finding:
             table.refuse(~pl.col(column).is_in(list(Finding)), column, "which biasdial never finds. Restore it.")
         elif issubclass(kind, StrEnum):
@@ -85,6 +85,7 @@ def _read(source: Path) -> pl.DataFrame:
         elif kind is not str:
             table.to_floats(column)
     table.refuse(pl.col("judged") & pl.col("effect").is_null(), "effect", "though it was judged. Restore it.")
+    table.to_floats("format_version")
     table.refuse(pl.col("format_version") > FORMAT_VERSION, "format_version", "from a newer biasdial. Upgrade.")
     if has_dials:
         table.refuse(

@@ -54,7 +54,7 @@ def against_placebo(case: Case, measure: Measure, way: Sensitivity) -> Sensitivi
 
 
 def size_to_settle(case: Case) -> Size | None:
-    """The smallest study that would answer either way four times in five, if both effects are as they were measured."""
+    """A study that would answer at least four times in five, if both effects are as they were measured."""
     if (rivals := _rivals(case, case.measure)) is None:
         return None
     (allowed, moved, effect, margin), alpha = rivals, case.trial.alpha
