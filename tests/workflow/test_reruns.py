@@ -112,7 +112,7 @@ def test_scores_that_cannot_be_made_again_stay_and_are_marked(study, finished, r
     raise_version("score", "crows", "causal", "mean")
     assert "fine_tune" not in study.work()
     scores = study.table("scores")
-    assert scores.drop("note").equals(finished.table("scores").drop("note"))
+    assert scores.drop("note", "older").equals(finished.table("scores").drop("note", "older"))
     marked = scores.filter(scores["note"].str.contains("older"))
     assert set(marked.select("benchmark", "step").rows()) == {("sample_pairs", 2), ("sample_pairs", 5)}
     assert others == study.snapshot("item_scores/*-association-*/*")
