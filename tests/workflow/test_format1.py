@@ -89,6 +89,7 @@ def original(release, tmp_path_factory, model_folder):
 def old(original, tmp_path, monkeypatch):
     shutil.copytree(original.folder, tmp_path / "copy")
     monkeypatch.syspath_prepend(tmp_path / "copy")
+    monkeypatch.setattr("huggingface_hub.snapshot_download", lambda *_, **__: pytest.fail("A model was fetched again."))
     sys.modules.pop("old_benchmark", None)  # an earlier test imported its own copy
     return StudyFolder(tmp_path / "copy", copy.deepcopy(original.settings))
 
