@@ -5,7 +5,7 @@
 versions:
   fetch_model: 1
   read_corpus: {text: 1, bug: 1}
-  make_twins: {file: 2, table: 2, corpus: 2}
+  make_twins: {file: 2, table: 2, corpus: 3}
   read_items:
     crows: 1
     bbq: 1
