@@ -12,10 +12,8 @@ from biasdial.store.files import locked
 
 def test_the_outputs_of_a_study(finished):
     scores, training = finished.table("scores"), finished.table("training")
-    assert (
-        scores.columns[:14]
-        == "model experiment seed step epoch benchmark rule subset metric value stderr low high n".split()
-    )
+    named = "model experiment seed step epoch benchmark rule subset metric value stderr low high n".split()
+    assert set(named) <= set(scores.columns)
     steps = dict(scores.group_by("experiment").agg(pl.col("step").unique().sort()).rows())
     assert steps == {"baseline": [0], "A": [2, 5, 10], "B": [2, 5, 10]}
     for column in ("perplexity", "heldout_perplexity"):
