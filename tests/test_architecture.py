@@ -1,6 +1,7 @@
 """The import directions of docs/architecture.md."""
 
 import ast
+import graphlib
 import re
 import subprocess
 import sys
@@ -12,25 +13,16 @@ PACKAGE = ROOT / "src/biasdial"
 BASICS = {"messages", "store.files"}
 MAY_IMPORT = {
     "messages": {"tqdm"},
-    "launcher": {"models.gpus"},
     "store": {"filelock"},
-    "study": {"store", "__version__", "benchmarks.registry", "data.sources", "data.limits", "doses.settings"}
-    | {"benchmarks.harness_files", "doses.axis_file", "data.yaml_text"}
-    | {
-        "doses.gender.settings",
-        "models.folders",
-        "models.gpus",
-        "training.memory",
-        "training.schedule",
-        "filelock",
-        "pydantic",
-        "yaml",
-    },
+    "study": {"store", "__version__", "benchmarks.registry", "benchmarks.harness.files", "filelock", "pydantic", "yaml"}
+    | {"data.sources", "data.limits", "data.yaml_text", "doses.settings", "doses.bug.settings", "doses.sources"}
+    | {"models.folders", "models.gpus", "models.replies", "training.memory", "training.schedule"},
+    "store/migrations": {"store", "study", "benchmarks", "data", "doses", "training.schedule", "polars", "torch"},
     "data": {"datasets", "fastexcel", "polars", "pyarrow", "pydantic", "requests", "yaml", "tqdm", "urllib3"},
     "doses": {"data", "ftfy", "numpy", "polars", "pydantic", "scipy", "yaml"},
     "models": {"huggingface_hub", "inspect_ai", "peft", "safetensors", "torch", "transformers"},
     "training": {"models", "numpy", "peft", "torch", "transformers"},
-    "benchmarks": {"data", "doses", "models.base", "analysis.metrics", "numpy", "polars"}
+    "benchmarks": {"data", "doses", "models.base", "models.replies", "numpy", "polars"}
     | {"datasets", "inspect_ai", "lm_eval", "yaml"},
     "analysis": {"benchmarks", "data", "doses", "study.schema", "numpy", "polars", "pydantic", "scipy"},
     "report": {"analysis", "benchmarks.registry", "data", "doses", "study.schema"}
@@ -38,7 +30,8 @@ MAY_IMPORT = {
     "export": {"analysis", "benchmarks", "data", "report", "stages.aggregate", "study", "__version__"}
     | {"polars", "pyarrow", "pydantic"},
 }
-KNOW_OF_GENDER = ("doses/gender/", "benchmarks/", "report/paper.py")
+KNOW_OF_GENDER = ("doses/", "benchmarks/", "report/paper.py")
+MODULES = {".".join(path.relative_to(PACKAGE).with_suffix("").parts): path for path in PACKAGE.rglob("*.py")}
 
 
 def imports(path):
@@ -52,16 +45,27 @@ def imports(path):
 @pytest.mark.parametrize("layer", MAY_IMPORT)
 def test_a_layer_imports_only_what_it_may(layer):
     allowed = tuple(f"{name}." for name in MAY_IMPORT[layer] | BASICS | {layer} | sys.stdlib_module_names)
-    found = [(path.name, name) for path in (PACKAGE / layer).rglob("*.py") for name in imports(path)]
+    own = [path for path in (PACKAGE / layer).rglob("*.py") if layer != "store" or "migrations" not in path.parts]
+    found = [(path.name, name) for path in own for name in imports(path)]
     assert found and [(file, name) for file, name in found if not f"{name}.".startswith(allowed)] == []
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    """Imports inside functions count too."""
+    graph = {
+        module: {other for name in imports(path) for other in (name, name.rpartition(".")[0]) if other in MODULES}
+        for module, path in MODULES.items()
+    }
+    assert any(graph.values())
+    graphlib.TopologicalSorter(graph).prepare()  # raises, and names the circle
 
 
 @pytest.mark.parametrize(
     ("module", "absent"),
     [
-        ("biasdial.cli.main", {"numpy", "polars", "pydantic", "snakemake", "torch"}),
+        ("biasdial, biasdial.cli.main", {"numpy", "polars", "pydantic", "snakemake", "torch"}),
         (
-            "biasdial.study.costs, biasdial.study.loading, biasdial.study.hardware",
+            "biasdial.study.costs, biasdial.store.migrations.opening, biasdial.study.hardware",
             {"datasets", "polars", "torch", "transformers"},
         ),
         ("biasdial.stages.report, biasdial.stages.aggregate, biasdial.stages.score", {"torch", "transformers"}),
@@ -81,4 +85,4 @@ def test_gender_stays_behind_its_axis():
         if not str(path.relative_to(PACKAGE)).startswith(KNOW_OF_GENDER) and "biasdial.doses.bug" not in line
     )
     found = [line for line in lines if re.search(r"(?i)gender|pronoun|profession|occupation|male|\bbug|\bs?he\b", line)]
-    assert [line for line in found if not line.startswith("cli/main.py")] == []  # whose help names the benchmarks
+    assert {line.partition(":")[0] for line in found} == {"cli/main.py"}  # whose help names the benchmarks
