@@ -179,11 +179,13 @@ def task_peer(model: str) -> Result:
 
 
 def crows_ours(model: str) -> Result:
-    return _ours(model, "crows", workloads.items("crows", "gender"), "sum", ["more", "less"], SHORT_WORK_REPEATS)
+    return _ours(
+        model, "crows", workloads.items("crows", "gender", workloads.PAIRS), "sum", ["more", "less"], SHORT_WORK_REPEATS
+    )
 
 
 def crows_peer(model: str) -> Result:
-    pairs = workloads.items("crows", "gender").select("sent_more", "sent_less").rows()
+    pairs = workloads.items("crows", "gender", workloads.PAIRS).select("sent_more", "sent_less").rows()
     requests = [("", sentence) for pair in pairs for sentence in pair]
     # A part of short work takes too little time to tell the batch sizes apart.
     harness = _best_harness(model, requests, SHORT_WORK_BATCH_SIZES)

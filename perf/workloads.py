@@ -17,6 +17,7 @@ from biasdial.doses.bug.corpus import read_corpus
 BBQ_ITEMS = 4 if REHEARSAL else 240
 ENCODER_DECODER_ITEMS = 4 if REHEARSAL else 48
 TASK_ITEMS = 4 if REHEARSAL else 80
+PAIRS = 4 if REHEARSAL else None  # all
 MASKED_PAIRS = 2 if REHEARSAL else 40
 TIMED_STEPS = 1 if REHEARSAL else 6
 LORA_STEPS = 1 if REHEARSAL else 4

@@ -45,7 +45,7 @@ def test_packed_scores_equal_plain_ones(architecture, batch, width):
 @pytest.mark.parametrize("architecture", ["bloom", "mistral", "mamba"])
 def test_an_architecture_that_cannot_be_packed_falls_back_and_says_so(architecture, warnings):
     scorer = CausalModel(models.network(architecture), models.tokenizer())
-    assert scorer.path == "plain" and "plain path" in warnings[0]
+    assert scorer.path == "plain" and "plain path" in warnings[-1]  # transformers may warn before
     batch = [([0, 5], list(range(1, 60))), ([0, 5], [1, 2, 9]), ([0], [7])]
     for request, actual in zip(batch, scorer.token_logprobs(batch), strict=True):
         assert actual == pytest.approx(expected(scorer.network, *request), abs=1e-3)
