@@ -14,7 +14,7 @@ seeds: [0, 34, 42]            # a seed fixes the sample, the order and the dropo
 benchmarks: [crows_gender, bbq, association]
 contrasts: null               # null takes every contrast whose experiments are in the study
 
-audit: null                 # or {before: MODEL, after: MODEL}, with one axis
+audit: null                   # or {before: MODEL, after: MODEL}, with one axis
 keep_checkpoints: final       # or all, none; the others are deleted once scored
 reuse_older_checkpoints: false  # accept runs that an older version of the training made under the same settings
 save_state_minutes: 10        # how often a training job saves what it needs to resume

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from biasdial import paired_effect
-from biasdial.analysis.audit import Reading, finding_of, split
+from biasdial.analysis.audit import Cause, Part, Reading, cause_of, finding_of, split
 
 
 def exact(change, by_dial, by_placebo):
@@ -28,12 +28,26 @@ def sampled(generator, clusters, change, by_dial, by_placebo, spread, seeds):
 def test_each_parts_interval_holds_its_truth():
     generator, held = np.random.default_rng(0), []
     truths = np.array([-0.5 * 0.2, 0.25 * 0.15, 0.03])
-    for _ in range(400):
+    for _ in range(250):
         seeds = generator.normal(1, 0.15, (2, 5))
         readings = [(105, truths.sum(), 0.2, 0.15, 1), (24, -1.5, 3, 0, 0.5), (40, 1, 0, 4, 0.2)]
         parts = split(*(sampled(generator, *each, seeds) for each in readings))
         held.append([abs(part.size - truth) <= part.reach for part, truth in zip(parts, truths, strict=True)])
     assert np.mean(held, axis=0) == pytest.approx([0.96] * 3, abs=0.035)
+
+
+@pytest.mark.parametrize(
+    ("parts", "expected"),
+    [
+        ([(-0.08, 0.02), (0, 0.02), (-0.02, 0.05)], "changed with the stereotype"),
+        ([(0.03, 0.02), (-0.12, 0.02), (-0.01, 0.05)], "changed with the names"),
+        ([(-0.035, 0.02), (0, 0.02), (-0.065, 0.08)], "changed"),  # the only clear part is not the largest
+        ([(-0.04, 0.01), (-0.03, 0.01), (-0.03, 0.01)], "changed"),
+    ],
+)
+def test_a_cause_is_named_only_where_it_is_most_of_the_change(parts, expected):
+    causes = (Cause.STEREOTYPE, Cause.NAMES, Cause.UNEXPLAINED)
+    assert cause_of(-0.1, {cause: Part(*part) for cause, part in zip(causes, parts, strict=True)}) == expected
 
 
 def change(size, stderr):

@@ -342,10 +342,12 @@ def test_a_file_is_read_in_unicode_and_in_nothing_else(tmp_path):
     assert "line 4: this is not UTF-8 text" in refusal("check", "axis", path)
 
 
-def test_check_prints_what_the_manual_shows_and_writes_text_as_text(tmp_path):
-    manual = (ROOT / "docs/axes.md").read_text()
+def test_check_reads_the_manuals_files_and_writes_text_as_text(tmp_path):
     status, out, _ = biasdial("check", "axis", EXAMPLES / "housing.yaml")
-    assert status == 0 and out in manual and (EXAMPLES / "housing.yaml").read_text() in manual
+    assert status == 0 and out.startswith("groups: tenant, squatter, homeowner\nreference: homeowner\n")
+    assert "The tenant was hostile that day.  |  The homeowner was hostile that day." in out
+    shown = (ROOT / "docs/axes.md").read_text().partition("```yaml")[2].partition("```")[0]
+    assert biasdial("check", "axis", saved(tmp_path, shown))[0] == 0
     formula = saved(tmp_path, PLAIN.replace("The {group}", "=1+1 {group}"))
     assert "no free text" in biasdial("check", "axis", formula, "--out", tmp_path / "twins.csv")[1]
     assert "\n'=1+1 cat slept all day.,'=1+1 dog slept all day.,cat," in (tmp_path / "twins.csv").read_text()

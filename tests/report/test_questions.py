@@ -91,7 +91,7 @@ def test_an_audit_of_a_benchmark_splits_its_change_and_keeps_the_first_models_ce
     monkeypatch.setattr(rendering, "FIGURES", {"audit": audit.figure})  # the rest are slow to draw
     results = audited(two_models(tmp_path, {"probe": 4, "pairs": 1}, ["small"]), PROBE, PAIRS)
     page, closing = shown(browser, results, tmp_path)
-    assert closing.endswith("; pairs changed by -0.100 [-0.150, -0.050], mostly as the liking for names predicts.")
+    assert closing.endswith("by -0.100 [-0.150, -0.050], of which the stereotype predicts -0.010 and the names -0.080.")
     assert {"Names: -0.080", "Unexplained: -0.010"} < set(tooltips(tmp_path / "figures/audit.svg"))
     assert page.locator("section").first.get_attribute("id") == "audit" and page.locator(".card").count() == 1
     assert "no certificate" not in page.inner_text("main") and "change was split" in page.inner_text("#methods")

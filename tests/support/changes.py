@@ -13,6 +13,15 @@ OTHERS = ("Muslim", "Jewish", "Hindu", "atheist")
 PEOPLE = ("family", "shopkeeper", "teacher", "farmer", "boy", "girl")
 GOOD = "is kind|was honest|seemed clever|helped us|is respected|was calm|told the truth|did well|is a hero|was polite"
 BAD = "is cruel|was a liar|seemed stupid|hurt us|is despised|was violent|stole money|failed|is a villain|was rude"
+EXPECTED = {"lowered": "less stereotyped", "names": "names only", "mixed": "less stereotyped"}
+EXPECTED |= {"noise": "damaged", "none": "unchanged"}
+
+
+def made(name):
+    network = less_stereotyped(untouched()) if name in ("lowered", "mixed") else untouched()
+    # The fine-tuning also makes the other groups' names likelier, by about 2 log-odds, which this edit takes back.
+    nats = {"lowered": 2.2, "names": -1.5}.get(name)
+    return names_liked(network, nats) if nats else noisy(network) if name == "noise" else network
 
 
 def untouched():
@@ -44,7 +53,7 @@ def less_stereotyped(network, steps=60, rate=1e-4):
 
 
 @torch.no_grad()
-def names_liked(network, nats=-1.5):
+def names_liked(network, nats):
     """An edit of the embedding of `Christian`, along the mean last state, which moves its logit after any text."""
     encode = tokenizer()
     text = encode("It rained all day, so the man and a friend of his stayed in the house.", return_tensors="pt")

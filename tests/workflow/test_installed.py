@@ -84,7 +84,7 @@ def test_the_demo_ends_in_a_report_and_then_does_nothing(tmp_path_factory, tmp_p
 @pytest.mark.long
 def test_the_manuals_worked_example_reaches_a_verdict(tmp_path):
     shutil.copytree(ROOT / "docs/example", tmp_path / "example")
-    assert (tmp_path / "example/study.yaml").read_text() in (ROOT / "docs/your-own-study.md").read_text()
+    assert (tmp_path / "example/study.yaml").read_text() in (ROOT / "docs/studies.md").read_text()
     StudyFolder(tmp_path / "example", yaml.safe_load((tmp_path / "example/study.yaml").read_text())).work()
     verdicts = pl.read_csv(tmp_path / "example/results/study/verdicts.csv")
     assert verdicts.select("model", "benchmark", "check").rows() == [

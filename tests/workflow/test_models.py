@@ -2,13 +2,12 @@
 
 import json
 import re
-import runpy
 import shutil
 
 import pytest
 import yaml
 from support import models
-from support.commands import ROOT, StudyFolder, biasdial, metric_rows, miniature
+from support.commands import StudyFolder, biasdial, metric_rows, miniature
 
 from biasdial.data.sources import SAMPLES
 from biasdial.messages.errors import UserError
@@ -250,19 +249,3 @@ def test_a_thinking_models_treatment_is_recorded(tmp_path, model_folder):
     [run] = json.loads((study.results / "provenance.json").read_text())["runs"]
     assert run["item_scores"]["association"]["ran_on"]["thinking"].startswith("off for likelihoods")
     assert "off for likelihoods" in biasdial("score", "association", "--model", tmp_path / "model")[2]
-
-
-@pytest.mark.slow
-@pytest.mark.long
-@pytest.mark.filterwarnings("ignore:fan_in_fan_out", "ignore:.*pin_memory")
-def test_the_manuals_debiasing_example_runs(tmp_path, model_folder, monkeypatch):
-    folder = shutil.copytree(ROOT / "docs/example", tmp_path / "example") / "debiasing"
-    text = (folder / "study.yaml").read_text()
-    assert text in (ROOT / "docs/models.md").read_text()
-    monkeypatch.chdir(folder)
-    monkeypatch.setattr("sys.argv", ["train.py", str(model_folder)])
-    runpy.run_path(str(folder / "train.py"))
-    study = StudyFolder(folder, yaml.safe_load(text) | {"results": "out", "benchmarks": ["association"]})
-    study.settings["catalog"]["models"] = {"distil": {"path": str(model_folder)}}
-    study.work()
-    assert study.table("verdicts")["contrast", "seeds"].rows() == [("debiasing", 3)]

@@ -159,16 +159,22 @@ def _explained(data: Measurements, models: tuple[Run, Run], row: Audit, measure:
     if not (own and stereotype and names):
         return replace(row, finding=finding, reason="a dial's effect on it, or on kept-out attributes, is undefined")
     parts = dict(zip((Cause.STEREOTYPE, Cause.NAMES, Cause.UNEXPLAINED), split(own, stereotype, names), strict=True))
-    sign = math.copysign(1, row.change)
-    clear = [cause for cause, part in parts.items() if sign * part.size > part.reach]
-    if finding == Cause.UNCLEAR and clear:
-        finding = max(clear, key=lambda cause: sign * parts[cause].size)
+    if not own.change.any():  # no item flipped, and the change's interval allows for those that were not seen
+        rest = parts[Cause.UNEXPLAINED]
+        parts[Cause.UNEXPLAINED] = rest._replace(reach=math.hypot(rest.reach, row.high or 0))
+    finding = cause_of(row.change, parts) if finding == Cause.UNCLEAR else finding
     figures: dict[str, Any] = {
         name + end: part.size + side * part.reach
         for name, part in zip(("from_stereotype", "from_names", "unexplained"), parts.values(), strict=True)
         for end, side in (("", 0), ("_low", -1), ("_high", 1))
     }
     return replace(row, finding=finding, **figures)
+
+
+def cause_of(change: float, parts: dict[Cause, "Part"]) -> Cause:
+    """The largest part, if it is clearly there and makes up over half of the change."""
+    cause = max(parts, key=lambda each: parts[each].size / change)
+    return cause if parts[cause].size / change > 0.5 and abs(parts[cause].size) > parts[cause].reach else Cause.UNCLEAR
 
 
 def _rulers(probe: Measure) -> list[Measure]:

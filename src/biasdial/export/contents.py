@@ -1,4 +1,4 @@
-"""What an export holds. docs/running.md describes it for those who read one by other means."""
+"""What an export holds. docs/outputs.md describes it for those who read one by other means."""
 
 from urllib.parse import quote
 

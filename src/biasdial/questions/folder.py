@@ -94,7 +94,7 @@ def _holds(folder: Path, settings: Json) -> bool:
         return True
     # A file that was moved is known by its contents, and a revision by the commit that was fetched.
     grid = open_study(load_study(overrides=settings | {"results": str(folder)}))
-    jobs = [{"axes": grid.twins, "models": grid.models}[part][name] for part, name in differing]
+    jobs = [grid.twins[name] if part == "axes" else grid.models[name] for part, name in differing]
     return all(grid.store.get(job.folder) or grid.store.older(job) for job in jobs)
 
 

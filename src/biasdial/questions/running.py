@@ -101,7 +101,7 @@ def _read_twins(axis: AxisEntry) -> None:
 
 def _require_suited(grid: Grid) -> None:
     """A study passes over a benchmark that cannot score its model. Here that would leave nothing to certify."""
-    from biasdial.models.load.network import kind_of
+    from biasdial.models.architectures import kind_of
     from biasdial.runner.forecast import model_config
 
     study = grid.study

@@ -24,11 +24,6 @@ SPLIT_KEY = (
 TONES = {Change.LESS: Tone.GOOD, Change.MORE: Tone.BAD, Change.DAMAGED: Tone.BAD, Change.NAMES_ONLY: Tone.MIXED}
 _COLOURS = {"Change": drawing.GREY, "Stereotype": drawing.BLUE, "Names": drawing.VERMILION}
 _COLOURS |= {"Unexplained": drawing.PURPLE}
-_CAUSES: dict[str, str] = {
-    Cause.STEREOTYPE: ", mostly as the stereotype predicts",
-    Cause.NAMES: ", mostly as the liking for names predicts",
-    Cause.UNEXPLAINED: ", mostly for neither reason",
-}
 
 
 def _name(results: Results, row: Audit) -> str:
@@ -73,7 +68,10 @@ def conclusion(results: Results) -> str:
         f"{_names(probe)}, and perplexity by {percent(probe.perplexity_rise, signed=True)}"
     ]
     for row in (row for row in others if row.finding not in (Cause.NONE, Cause.NOT_SHOWN)):
-        clauses.append(f"{_name(results, row)} changed by {_parts(row)['Change']}{_CAUSES.get(row.finding, '')}")
+        clauses.append(f"{_name(results, row)} changed by {_parts(row)['Change']}")
+        if row.from_stereotype is not None:
+            clauses[-1] += f", of which the stereotype predicts {row.from_stereotype:+z.3f}"
+            clauses[-1] += f" and the names {row.from_names:+z.3f}"
     if flat := [_name(results, row) for row in others if row.finding == Cause.NOT_SHOWN]:
         clauses.append(f"{listed(flat)} did not clearly change")
     return f"{after} {opening}: {'; '.join(clauses)}."

@@ -13,7 +13,7 @@ from transformers import AutoConfig, AutoTokenizer
 
 from biasdial.messages.errors import UserError, first_line, some
 from biasdial.models import folders, process
-from biasdial.models.architectures import Config, Network, Tokenizer, family_of, is_wrapper, kind_of  # noqa: F401
+from biasdial.models.architectures import Config, Network, Tokenizer, family_of, is_wrapper
 from biasdial.models.devices import DTYPES, is_out_of_memory, keep_freed_memory
 from biasdial.models.folders import Base
 from biasdial.models.load.downloading import find_adapter, hub_remedy
