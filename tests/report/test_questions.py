@@ -101,7 +101,8 @@ def test_an_audit_of_a_benchmark_splits_its_change_and_keeps_the_first_models_ce
     ("changes", "said"),
     [
         ({"finding": Change.DAMAGED, "fault": "it babbles"}, "it babbles, so its bias scores show no debiasing."),
-        ({"value_before": 0.4, "value_after": -0.6}, "which took it past zero to -0.60"),
+        ({"value_before": 0.4, "value_after": -0.6}, "(from +0.40 to -0.60; below zero it is reversed)"),
+        ({"value_before": -0.01, "value_after": -0.77}, "(from -0.01 to -0.77; below zero it is reversed)"),
         ({"finding": Change.NAMES_ONLY}, "only in the names that it likes"),
         ({"finding": Change.UNCHANGED}, "is unchanged from distilbert/distilgpt2, to within 0.25 log-odds"),
         ({"finding": Change.INCONCLUSIVE}, "neither to differ"),

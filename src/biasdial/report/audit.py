@@ -61,8 +61,9 @@ def conclusion(results: Results) -> str:
         Change.INCONCLUSIVE: f"is shown neither to differ from {before} nor to be the same",
     }[Change(probe.finding)]
     is_judged = probe.finding in (Change.LESS, Change.MORE)
-    has_turned = is_judged and (probe.value_before or 0) * (probe.value_after or 0) < 0
-    turned = f", which took it past zero to {probe.value_after:+.2f}" if has_turned else ""
+    old, new = probe.value_before or 0, probe.value_after or 0
+    is_reversed = is_judged and min(old, new) < 0  # then "less" need not mean nearer to even
+    turned = f" (from {old:+.2f} to {new:+.2f}; below zero it is reversed)" if is_reversed else ""
     clauses = [
         f"the {probe.axis} stereotype changed by {_parts(probe)['Change']} log-odds{turned}, the liking for names by "
         f"{_names(probe)}, and perplexity by {percent(probe.perplexity_rise, signed=True)}"
