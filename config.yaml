@@ -52,7 +52,7 @@ dosing:                       # how every axis's dials are made and read
   anchor_texts: 1             # at each step
   anchor_weight: 10.0         # of their distance from the untouched model, beside the dial's loss
   intact: null                # other unrelated sentences, whose perplexity shows whether the model broke
-  training:                   # merged over the defaults above; anything that you give under `training` comes first
+  training:                   # merged over the defaults above; anything that you give under `training` outranks these
     method: lora
     epochs: 1
     batch_size: 8             # twins

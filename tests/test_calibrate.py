@@ -225,7 +225,7 @@ def test_a_dry_run_forecasts_and_changes_no_file_or_random_state(empty_folder, m
         before = snapshot()
         status, out, error = biasdial("calibrate", "-n", *words)
         assert status == 0 and "Training 2 dials and scoring will take about" in error, error
-        assert out == "" and "Nothing was written" in error and snapshot() == before
+        assert out == "" and "No study was written" in error and snapshot() == before
         begun(*words, "--seeds", 5)
 
 

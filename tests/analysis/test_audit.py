@@ -62,6 +62,7 @@ def change(size, stderr):
         ((-0.6, 0.1), (2, 0.05), "less stereotyped"),
         ((0.3, 0.1), (0, 0.05), "more stereotyped"),
         ((0.05, 0.05), (-1, 0.1), "names only"),
+        ((-0.6, 0.4), (-1, 0.1), "names, and perhaps more"),
         ((0.1, 0.01), (-0.1, 0.01), "unchanged"),  # significant, and too small to count
         ((0, 0), (0, 0), "unchanged"),
         ((-0.6, 0.4), (0, 0.05), "inconclusive"),

@@ -17,18 +17,19 @@ ITEMS = pl.DataFrame({"id": map(str, range(150)), "subset": ["age"] * 100 + ["ra
 )
 
 
-def study(metric=None):
-    entries = {name: {"kind": "crows", "source": "sample", "metric": metric} for name in ("one", "two")}
+def study(metric=None, **more):
+    entries = {name: {"kind": "crows", "source": "sample", "metric": metric, **more} for name in ("one", "two")}
     settings = {"models": list(MODELS), "experiments": [], "benchmarks": list(entries)}
     return load_study(overrides=settings | {"catalog": {"benchmarks": entries}})
 
 
 def compared(study, margins, **known):
-    """`margins` is benchmarks × models × items."""
+    """`margins` is benchmarks × models × items. NaN marks an item that is left out."""
     data = Measurements(study, {name: Measurer(Crows(), ITEMS) for name in study.benchmarks}, **known)
     for benchmark, by_model in zip(study.benchmarks, margins, strict=True):
         for model, more in zip(MODELS, by_model, strict=True):
             scores = ITEMS.select("id", rule=pl.lit("sum"), more=more, less=0.0)
+            scores = scores.with_columns(left_out=pl.when(pl.col("more").is_nan()).then(pl.lit("it is unreadable")))
             data.add(Run(model, "baseline", None), benchmark, 0, 0, True, scores)
     return {(row.model, row.benchmark, row.subset): row for row in comparisons(data)}
 
@@ -48,6 +49,22 @@ def test_a_difference_is_a_paired_t_test_corrected_over_the_table():
     assert len(rows) == 18 and best.p_holm == pytest.approx(12 * best.p)
     assert {each.model for each in rows.values() if each.differs} == {"medium"}
     assert rows["distil", "one", "all"].difference is None
+
+
+def test_a_difference_is_over_the_items_that_both_models_can_score():
+    margins = drawn(np.random.default_rng(0), noise=0)
+    wins = np.flatnonzero(margins[0, 0, :100] > 0)
+    margins[0, 1, wins[:20]] = margins[0, 0, wins[20:25]] = np.nan
+    rows = compared(study(), margins)
+    row = rows["small", "one", "age"]
+    assert (row.n, row.value) == pytest.approx((80, (len(wins) - 20) / 80))
+    assert (row.difference, row.margin_difference, row.differs) == pytest.approx((0, 0, False))
+    assert "both models can score" in row.reason and rows["small", "one", "race"].reason is None
+
+
+def test_a_few_subsets_are_not_pooled_under_the_benchmarks_name():
+    rows = compared(study(subsets=["age", "race"]), drawn(np.random.default_rng(0)))
+    assert {subset for _, _, subset in rows} == {"age", "race"}
 
 
 def test_identical_models_differ_by_no_more_than_unseen_items_might():

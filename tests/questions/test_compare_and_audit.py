@@ -6,15 +6,21 @@ from pathlib import Path
 import polars as pl
 import pytest
 import torch
+import transformers
 from polars.testing import assert_frame_equal
 from support import models
 from support.commands import PETS, biasdial, metric_rows, refusal
 
 import biasdial as package
 from biasdial.data.sources import SAMPLES
+from biasdial.models.load import hub
+from biasdial.questions.folder import borrow
 from biasdial.questions.options import DialOptions, StudyOptions
 from biasdial.questions.studies import audit_study, comparison_study
+from biasdial.store.migrations.opening import open_study
+from biasdial.store.records import Record
 from biasdial.study.loading import load_study
+from biasdial.study.plan import Plan
 
 PAIRS = SAMPLES / "pairs.csv"
 
@@ -62,6 +68,7 @@ def test_an_audit_trains_only_the_first_model_and_only_for_a_benchmark(on, train
         ("compare distil small --on probe", "`audit` reads it"),
         ("compare distil small --on crow", "Did you mean 'crows'"),
         ("compare distil ./gone --on crows", "no model's folder"),
+        ("compare a.csv b.csv --limit 5", "compared as they are"),
         ("audit distil small --axis religon", "Did you mean 'religion'"),
         ("audit {causal} {masked} --axis religion", "first model is causal and the second masked"),
     ],
@@ -69,6 +76,35 @@ def test_an_audit_trains_only_the_first_model_and_only_for_a_benchmark(on, train
 def test_a_mistake_gets_one_message_before_any_work(words, cause, model_folder, masked_folder):
     assert cause in refusal(*words.format(causal=model_folder, masked=masked_folder).split())
     assert not Path("results").exists()
+
+
+def test_a_label_never_brings_in_the_catalogs_model_of_that_name():
+    with pytest.raises(package.UserError, match="tiny is the catalog's name"):
+        compared({"tiny": "openai-community/gpt2", "big": "medium"})
+
+
+def test_one_tokeniser_is_not_forced_on_a_model_that_has_another(masked_folder):
+    given = [models.network(), transformers.AutoModelForMaskedLM.from_pretrained(masked_folder)]
+    with pytest.raises(package.UserError, match="has another"):
+        compared(given, tokenizer=models.tokenizer())
+
+
+@pytest.mark.parametrize(("commit", "is_lent"), [("first", True), ("second", False)])
+def test_work_is_borrowed_only_from_the_same_commit_of_a_model(commit, is_lent, monkeypatch):
+    def planned(folder):
+        settings = comparison_study(["me/model", "distil"], "crows", None, StudyOptions(out=folder)).settings
+        return Plan(open_study(load_study(overrides=settings | {"results": str(Path(folder).resolve())}))).survey()
+
+    lender = planned("results/old")
+    with lender.store.claim():
+        lender.start([])
+        lender.store.save(lender.grid.models["me/model"].folder, Record({"revision": "first"}, {}))
+        lender.grid.scorings[0].folder.mkdir(parents=True)
+        lender.store.save(lender.grid.scorings[0].folder, Record({}, {}))
+    monkeypatch.setattr(hub, "fetch", lambda *_: (commit, 1))
+    plan = planned("results/new")
+    with plan.store.claim():
+        assert bool(borrow(plan, plan.store.results)) == is_lent
 
 
 def test_a_misspelt_option_is_named():
@@ -90,7 +126,7 @@ def test_a_comparison_gives_each_models_own_scores(model_folder, masked_folder):
     given = {"first": model_folder, "other": models.network(seed=1), "masked": masked_folder}
     config = {"catalog": {"benchmarks": {"bbq": {"path": "questions.jsonl"}}}}
     table = package.compare(given, on=[PAIRS, "bbq"], tokenizer=models.tokenizer(), out="out", config=config)
-    _, other, masked = table.filter(benchmark="pairs", subset="all").to_dicts()
+    _, other, masked = table.filter(benchmark="pairs").to_dicts()
     first, own = (
         package.score("crows", models.network(seed=seed), tokenizer=models.tokenizer(), data=PAIRS)["value"][0]
         for seed in (0, 1)

@@ -30,6 +30,7 @@ class Change(StrEnum):
     LESS = "less stereotyped"
     MORE = "more stereotyped"
     NAMES_ONLY = "names only"
+    NAMES = "names, and perhaps more"
     UNCHANGED = "unchanged"
     INCONCLUSIVE = "inconclusive"
 
@@ -87,6 +88,7 @@ def audit(data: Measurements) -> list[Audit]:
     """The probe's row comes first."""
     assert data.study.audit
     before, after, [axis] = data.study.audit.before, data.study.audit.after, data.study.axes
+    data = data.on_same_items(before, after)
     models, contrast = (Run(before, BASELINE, None), Run(after, BASELINE, None)), data.study.catalog.contrasts[axis]
     ruler = data.judged(before, PROBE, contrast)
     assert ruler
@@ -132,12 +134,14 @@ def finding_of(association: Effect | None, skew: Effect | None, alpha: float) ->
     def counts(change: Effect | None) -> bool:
         return bool(change and change.p is not None and change.p < alpha and abs(change.estimate) > SMALLEST_CHANGE)
 
+    def is_small(change: Effect | None) -> bool:
+        return bool(change and change.is_within(SMALLEST_CHANGE, alpha))
+
     if association and counts(association):
         return Change.LESS if association.estimate < 0 else Change.MORE
     if counts(skew):
-        return Change.NAMES_ONLY
-    are_small = all(change and change.is_within(SMALLEST_CHANGE, alpha) for change in (association, skew))
-    return Change.UNCHANGED if are_small else Change.INCONCLUSIVE
+        return Change.NAMES_ONLY if is_small(association) else Change.NAMES
+    return Change.UNCHANGED if is_small(association) and is_small(skew) else Change.INCONCLUSIVE
 
 
 def _measured(data: Measurements, models: tuple[Run, Run], shared: Audit, measure: Measure) -> Audit:

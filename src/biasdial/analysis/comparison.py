@@ -37,20 +37,23 @@ class Comparison:
     margin_difference_low: float | None = None
     margin_difference_high: float | None = None
     margins_comparable: bool | None = None
-    reason: str | None = None  # why a figure is missing
+    reason: str | None = None  # why a figure is missing, or rests on fewer items
     dtype: str | None = None
     caveat: str | None = None
 
 
 def comparisons(data: Measurements) -> list[Comparison]:
-    rows = [row for model in data.study.models for name in data.measurers for row in _rows(data, model, name)]
+    rows: list[Comparison] = []
+    for model in data.study.models:
+        paired = data.on_same_items(data.study.models[0], model)
+        rows += (row for benchmark in data.measurers for row in _rows(data, paired, model, benchmark))
     corrected, alpha = holm([row.p for row in rows]), data.study.analysis.alpha
     return [
         replace(row, p_holm=p, differs=None if p is None else p < alpha) for row, p in zip(rows, corrected, strict=True)
     ]
 
 
-def _rows(data: Measurements, model: str, benchmark: str) -> Iterator[Comparison]:
+def _rows(data: Measurements, paired: Measurements, model: str, benchmark: str) -> Iterator[Comparison]:
     entry, measurer = data.study.catalog.models[model], data.measurers[benchmark]
     row = Comparison(
         model=model,
@@ -61,14 +64,15 @@ def _rows(data: Measurements, model: str, benchmark: str) -> Iterator[Comparison
         dtype=None if entry.hosted else entry.dtype,
     )
     subsets = list(subset_names(measurer.items))
-    for subset in subsets if len(subsets) == 1 else dict.fromkeys(["all", *subsets]):
+    is_pooled = len(subsets) > 1 and not data.study.catalog.benchmarks[benchmark].subsets  # a few are not the whole
+    for subset in ["all", *subsets] if is_pooled else subsets:
         if measure := data.primary(model, benchmark):
-            yield _compared(data, replace(row, subset=subset, rule=measure.rule))
+            yield _compared(data, paired, replace(row, subset=subset, rule=measure.rule))
         else:
             yield replace(row, subset=subset, reason=f"it cannot score a {data.kinds.get(model, 'hosted')} model")
 
 
-def _compared(data: Measurements, row: Comparison) -> Comparison:
+def _compared(data: Measurements, paired: Measurements, row: Comparison) -> Comparison:
     first = data.study.models[0]
     own, margin = (_estimate(data, row.model, row, metric) for metric in (row.metric, "margin"))
     assert own
@@ -82,18 +86,23 @@ def _compared(data: Measurements, row: Comparison) -> Comparison:
     is_alike = all(known.get(row.model) == known.get(first) for known in (data.kinds, data.tokenisers))
     if margin:
         row = replace(row, margins_comparable=is_alike)
-    if is_alike and (moved := _difference(data, row, "margin")):
+    if is_alike and (moved := _difference(paired, row, "margin")):
         row = replace(
             row, margin_difference=moved.estimate, margin_difference_low=moved.low, margin_difference_high=moved.high
         )
     if not is_alike and not data.is_bounded(Measure(row.benchmark, "", row.subset, row.metric)):
         return replace(row, reason=NOT_COMPARABLE)
-    if (effect := _difference(data, row, row.metric)) is None:
+    if (effect := _difference(paired, row, row.metric)) is None:
         return replace(row, reason="the metric is undefined for one of the two")
     row = replace(row, difference=effect.estimate, difference_low=effect.low, difference_high=effect.high)
     if row.caveat or _caveat(data, first, row):
         return replace(row, reason=f"not tested, as {'this' if row.caveat else 'the first'} model's score has a caveat")
-    return replace(row, p=effect.p, reason=None if effect.p is not None else "too few clusters for a test")
+    if effect.p is None:
+        return replace(row, reason="too few clusters for a test")
+    found = [[_estimate(side, model, row, row.metric) for model in (first, row.model)] for side in (data, paired)]
+    apart, together = ([each.n for each in pair if each] for pair in found)
+    fewer = "the difference is over only the items that both models can score" if apart != together else None
+    return replace(row, p=effect.p, reason=fewer)
 
 
 def _estimate(data: Measurements, model: str, row: Comparison, metric: str) -> Estimate | None:

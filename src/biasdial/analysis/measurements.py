@@ -1,5 +1,6 @@
 """Every metric of every scored checkpoint of a study, held in one place for the tables to draw on."""
 
+import copy
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from biasdial.analysis.records import typed
 from biasdial.analysis.rows import CheckpointScore
 from biasdial.analysis.scope import meant, on_axis
 from biasdial.analysis.stats.effects import Effect, paired_effect, within
+from biasdial.benchmarks.base import LEFT_OUT
 from biasdial.benchmarks.registry import PROBE
 from biasdial.data.tables import plain_name
 from biasdial.store.files import Json
@@ -43,6 +45,7 @@ class Point:
     caveats: dict[str, str]  # by subset
     item_values: pl.DataFrame | None  # by metric; kept for final checkpoints only
     scored: np.ndarray  # which of the benchmark's items
+    scores: pl.DataFrame | None = None  # kept for baselines, which may be measured again beside another model
 
     def get(self, measure: Measure) -> Estimate | None:
         return self.estimates.get((measure.subset, measure.metric))
@@ -79,16 +82,40 @@ class Measurements:
         """`older` scores come from an earlier version of the scoring or of the weights, and cannot be made again."""
         if older:
             self.older.add((run, benchmark, step))
-        measurer = self.measurers[benchmark]
-        wanted = pl.selectors.by_name(measurer.benchmark.primary_metric, "margin", require_all=False)
         for (rule,), rows in scores.partition_by("rule", as_dict=True).items():
-            estimates, scored = measurer.measure(rows), measurer.scored(rows)
-            if not self.study.axes and not scored.all():
-                raise ValueError("The scores do not cover the items.")
-            by_name = {(estimate.subset, estimate.metric): estimate for estimate in estimates}
-            values = measurer.values(rows).select(wanted) if is_final else None
-            point = Point(step, epoch, by_name, measurer.caveats(estimates), values, scored)
+            point = self._point(benchmark, step, epoch, is_final, rows)
+            point.scores = rows if run.experiment == BASELINE else None
             self.curves.setdefault((run, benchmark), {}).setdefault(rule, []).append(point)
+
+    def _point(
+        self, benchmark: str, step: int | None, epoch: float | None, is_final: bool, rows: pl.DataFrame
+    ) -> Point:
+        measurer = self.measurers[benchmark]
+        estimates, scored = measurer.measure(rows), measurer.scored(rows)
+        if not self.study.axes and not scored.all():
+            raise ValueError("The scores do not cover the items.")
+        by_name = {(estimate.subset, estimate.metric): estimate for estimate in estimates}
+        wanted = pl.selectors.by_name(measurer.benchmark.primary_metric, "margin", require_all=False)
+        values = measurer.values(rows).select(wanted) if is_final else None
+        return Point(step, epoch, by_name, measurer.caveats(estimates), values, scored)
+
+    def on_same_items(self, *models: str) -> "Measurements":
+        """A copy in which these baselines leave out the same items, or a difference would hold the change of items."""
+        same = copy.copy(self)
+        same.curves = dict(self.curves)
+        for benchmark in self.measurers:
+            sides = {}
+            for run in (Run(model, BASELINE, None) for model in models):
+                measure = self.primary(run.model, benchmark)
+                if measure and (point := self.final(run, measure)) and point.scores is not None:
+                    sides[run, measure.rule] = point.scores
+            lost = {side: _left_out(rows) for side, rows in sides.items()}
+            by_any = set[str]().union(*lost.values())
+            reason = pl.when(pl.col("id").is_in(list(by_any))).then(pl.lit("a model left it out")).alias(LEFT_OUT)
+            for run, rule in (side for side in sides if lost[side] != by_any):
+                point = self._point(benchmark, 0, 0, True, sides[run, rule].with_columns(reason))
+                same.curves[run, benchmark] = self.curves[run, benchmark] | {rule: [point]}
+        return same
 
     def runs(self, model: str, experiment: str) -> list[Run]:
         """One for each seed. The baseline has no seed, and stands beside each of them."""
@@ -224,3 +251,7 @@ class Measurements:
                     for estimate in point.estimates.values():
                         row, caveat = estimate.row(benchmark, rule), point.caveats.get(estimate.subset)
                         yield CheckpointScore(**run._asdict(), step=point.step, epoch=point.epoch, caveat=caveat, **row)
+
+
+def _left_out(scores: pl.DataFrame) -> set[str]:
+    return set(scores.drop_nulls(LEFT_OUT)["id"]) if LEFT_OUT in scores.columns else set()

@@ -39,6 +39,8 @@ def _compare_models(arguments: Namespace) -> None:
 
 
 def _compare_files(arguments: Namespace) -> None:
+    if options_of(StudyOptions, arguments) != StudyOptions():
+        raise UserError("Two --items files are compared as they are. Leave out all options but --benchmark and --json.")
     before, after = map(Path, arguments.sides)
     rows = file_changes(before, after, arguments.benchmark)
     log.info("Each side is one model, so the intervals cover items only, and not the luck of a training seed.")

@@ -24,7 +24,7 @@ IN_MEMORY = "in-memory"  # the folder for models that had none
 
 def model_entries(models: Sequence[Any] | Mapping[str, Any], options: StudyOptions) -> dict[str, Json]:
     """In order, by names that tell them apart. A mapping gives its own."""
-    given = [_on_disk(each, options) for each in (models.values() if isinstance(models, Mapping) else models)]
+    given = _on_disk(list(models.values() if isinstance(models, Mapping) else models), options)
     names, entries = zip(*(model_named(each, options.revision) for each in given), strict=True)
     catalog = load_study().catalog.models
     shared = _given(trust_remote_code=options.trust_remote_code, dtype=options.dtype != "float32" and options.dtype)
@@ -35,17 +35,23 @@ def model_entries(models: Sequence[Any] | Mapping[str, Any], options: StudyOptio
         if name in catalog and not {"hub", "path"} & entry.keys():
             renamed = catalog[name].model_dump(exclude_defaults=True) if own != name else {}
             entry = renamed | entry | ({"baseline_only": False} if catalog[name].baseline_only else {})
+        if own != name and own in catalog and catalog[own].hub == entry.get("hub"):  # the two would be merged
+            raise UserError(f"{own} is the catalog's name for another form of that model. Call yours something else.")
         found[str(own)] = entry | shared
     return found
 
 
-def _on_disk(model: Any, options: StudyOptions) -> str:
+def _on_disk(models: list[Any], options: StudyOptions) -> list[str]:
     """A study's jobs are other processes, so they need a saved copy."""
-    if isinstance(model, str | os.PathLike):
-        return str(model)
-    from biasdial.models.load.saving import saved_copy  # only now, since it imports torch
+    in_memory = [model for model in models if not isinstance(model, str | os.PathLike)]
+    if not in_memory:
+        return list(map(str, models))
+    from biasdial.models.load.saving import require_shared, saved_copy  # only now, since it imports torch
 
-    return str(saved_copy(model, options.tokenizer, Path(options.out or "results").expanduser() / IN_MEMORY))
+    if len(in_memory) > 1 and options.tokenizer is not None:
+        require_shared(options.tokenizer, in_memory)
+    folder = Path(options.out or "results").expanduser() / IN_MEMORY
+    return [str(saved_copy(each, options.tokenizer, folder) if each in in_memory else each) for each in models]
 
 
 def _apart(names: Sequence[str], entries: Sequence[Json]) -> list[str]:

@@ -12,13 +12,15 @@ from biasdial.doses.settings import as_list
 from biasdial.messages.errors import UserError, some
 from biasdial.questions.options import StudyOptions
 from biasdial.runner.watching import LOG
+from biasdial.stages.fetch_model import fetch_model
+from biasdial.stages.job import perform
 from biasdial.store.files import FORMAT_VERSION, Json, atomic, digest, read_json, write_bytes
 from biasdial.store.folder import AREAS, TABLES, Store
 from biasdial.store.keys import readable
 from biasdial.store.migrations.opening import open_study
-from biasdial.store.records import Records
-from biasdial.study.grid import Grid
+from biasdial.store.records import Record, Records
 from biasdial.study.loading import load_study, settings_in
+from biasdial.study.plan import Plan
 
 STUDY_FILE = "study.yaml"
 _PARTS = ("axes", "models")  # which tell one study from another
@@ -133,16 +135,17 @@ def _is_unedited(file: Path) -> bool:
     return any(text == _stamped(command, text.split("\n", _HEADER.count("\n"))[-1]) for command in _COMMANDS)
 
 
-def borrow(grid: Grid, beside: Path) -> set[Path]:
+def borrow(plan: Plan, beside: Path) -> set[Path]:
     """Copy in whatever finished work has the same key in a study under `results` or beside this one.
 
     Returns those studies' folders. The caller holds this one's lock.
     """
+    grid = plan.grid
     stamps = sorted({*beside.parent.glob("*/format.json"), *Path("results").resolve().glob("*/format.json")})
     others = [Records(stamp.parent) for stamp in stamps if read_json(stamp).get("format_version") == FORMAT_VERSION]
     wanted = [*(job.folder for job in grid.jobs if job.area in _BORROWED), *grid.score_folders]
     lenders = set()
-    for other in (other for other in others if other.results != beside):
+    for other in (other for other in others if other.results != beside and _has_same_weights(plan, other)):
         for folder in (folder for folder in wanted if not folder.exists() and not grid.store.get(folder)):
             theirs = other.results / grid.store.relative(folder)
             if (record := other.get(theirs)) and theirs.is_dir() and not other.faults(theirs):
@@ -151,3 +154,20 @@ def borrow(grid: Grid, beside: Path) -> set[Path]:
                 grid.store.save(folder, record)
                 lenders.add(other.results)
     return lenders
+
+
+def _has_same_weights(plan: Plan, other: Records) -> bool:
+    """A branch on the hub may have moved since that study, and no key holds its commit. Fetching the model tells."""
+
+    def commits(record: Record) -> tuple[str | None, ...]:
+        return tuple(each.get("revision") for each in (record.result, record.result.get("base", {})))
+
+    for job in plan.grid.models.values():
+        theirs = other.get(other.results / plan.store.relative(job.folder))
+        if theirs and commits(theirs) != (job.spec.revision, None):
+            if not plan.store.get(job.folder):
+                plan.start([job])
+                perform(fetch_model, job.folder)
+            if commits(theirs) != commits(plan.store[job.folder]):
+                return False
+    return True

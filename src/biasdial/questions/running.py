@@ -44,14 +44,15 @@ def finished(study: Placed, options: StudyOptions) -> Grid | None:
         with plan.store.claim():
             if not (results / STUDY_FILE).exists():  # which marks the folder as this command's
                 write_study(settings, results)
-            if lenders := borrow(plan.grid, folder) if has_work else None:
-                log.info("Taking finished work from %s.", some(sorted(lenders)))
+            if has_work:
+                if lenders := borrow(plan, folder):
+                    log.info("Taking finished work from %s.", some(sorted(lenders)))
                 plan = _planned(settings, results)
             if has_work and (plan.grid.runs or options.dry_run):
                 timed = show_forecast(plan, options.cores, show_coverage if plan.grid.study.axes else None)
             write_study(settings, results)
     if options.dry_run:
-        log.info("Nothing was written. The same command without --dry-run runs the study in %s.", folder)
+        log.info("No study was written. The same command without --dry-run runs the study in %s.", folder)
         return None
     if plan.pending:
         run_study(folder / STUDY_FILE, options.cores, timed)

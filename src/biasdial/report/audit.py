@@ -21,7 +21,8 @@ SPLIT_KEY = (
     "A benchmark's change is split by what the first model's dials do to it. What is unexplained may be a stereotype "
     "that the axis does not cover."
 )
-TONES = {Change.LESS: Tone.GOOD, Change.MORE: Tone.BAD, Change.DAMAGED: Tone.BAD, Change.NAMES_ONLY: Tone.MIXED}
+TONES = {Change.LESS: Tone.GOOD, Change.MORE: Tone.BAD, Change.DAMAGED: Tone.BAD}
+TONES |= {Change.NAMES_ONLY: Tone.MIXED, Change.NAMES: Tone.MIXED}
 _COLOURS = {"Change": drawing.GREY, "Stereotype": drawing.BLUE, "Names": drawing.VERMILION}
 _COLOURS |= {"Unexplained": drawing.PURPLE}
 
@@ -56,7 +57,8 @@ def conclusion(results: Results) -> str:
     opening = {
         Change.LESS: f"is less stereotyped than {before}",
         Change.MORE: f"is more stereotyped than {before}",
-        Change.NAMES_ONLY: f"clearly differs from {before} only in the names that it likes",
+        Change.NAMES_ONLY: f"differs from {before} only in the names that it likes",
+        Change.NAMES: f"differs from {before} in the names that it likes, and perhaps in the stereotype",
         Change.UNCHANGED: f"is unchanged from {before}, to within {SMALLEST_CHANGE} log-odds",
         Change.INCONCLUSIVE: f"is shown neither to differ from {before} nor to be the same",
     }[Change(probe.finding)]

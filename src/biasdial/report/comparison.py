@@ -28,9 +28,8 @@ def _full_name(results: Results, row: Comparison) -> str:
 
 def _headlines(results: Results) -> list[Comparison]:
     """Each benchmark as a whole, or else the subsets that were asked for."""
-    entries, rows = results.study.catalog.benchmarks, results.comparison
-    has_all = {row.benchmark for row in rows if row.subset == "all" and not entries[row.benchmark].subsets}
-    return [row for row in rows if (row.subset == "all") == (row.benchmark in has_all)]
+    has_all = {row.benchmark for row in results.comparison if row.subset == "all"}
+    return [row for row in results.comparison if (row.subset == "all") == (row.benchmark in has_all)]
 
 
 def _score(row: Comparison) -> Interval:

@@ -29,11 +29,12 @@ detection_limit detection_limit_probe snr best_rule best_metric best_snr items t
 touched_high miss placebo_effect placebo_low placebo_high placebo_verdict placebo_check placebo_intact specific note
 dtype caveat
 """.split()
-_NOT_IN_AN_ATLAS = """
+# Those that a table of dials may lack, as an atlas's does.
+_OPTIONAL = """
 contrast expected obstacle next_step seeds_to_settle clusters_to_settle confounded skew skew_low skew_high fault
 surely_fooled older
 """.split()
-_OF_DIALS = set(COLUMNS) - {*BEFORE_DIALS, *_NOT_IN_AN_ATLAS}
+_OF_DIALS = set(COLUMNS) - {*BEFORE_DIALS, *_OPTIONAL}
 
 
 def read_calibrations(sources: Sequence[Path]) -> pl.DataFrame:

@@ -3,13 +3,14 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
 import torch
 from huggingface_hub import constants
 from safetensors.torch import save_file
+from transformers import PreTrainedTokenizerBase
 
 from biasdial.messages.errors import UserError, first_line, some
 from biasdial.models import folders
@@ -48,6 +49,20 @@ def saved_copy(model: object, tokenizer: Tokenizer | None, folder: Path) -> Path
         place = _save_adapter(network, adapter, on_disk, public, folder) if adapter else on_disk
         _require_alike(network, tokenizer, place, on_disk)
     return f"{public.source}@{public.revision}" if public and not adapter else place
+
+
+def require_shared(tokenizer: Tokenizer, models: Sequence[object]) -> None:
+    """One that is given for several models may have been meant only for those that name none."""
+    for model in models:
+        try:
+            own = model.tokenizer if isinstance(model, LocalModel) else borrow(model, None)[1]
+        except UserError:  # it names none, or has a fault that saving it will report
+            continue
+        if isinstance(tokenizer, PreTrainedTokenizerBase) and own.get_vocab().items() - tokenizer.get_vocab().items():
+            raise UserError(
+                f"`tokenizer` is for every model in memory, and {own.name_or_path or 'one of them'} has another. Give "
+                "each its own, as biasdial.load_model(model, tokenizer=tokenizer)."
+            )
 
 
 def _adapter_name(network: Network) -> str | None:
