@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 from pathlib import Path
@@ -49,6 +50,10 @@ def model_folder(tmp_path_factory):
 @pytest.fixture(scope="session")
 def masked_folder(tmp_path_factory):
     return models.save_masked(tmp_path_factory.mktemp("masked"))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection would search all that torch and transformers have imported
 
 
 @pytest.hookimpl(wrapper=True)

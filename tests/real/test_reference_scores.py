@@ -15,9 +15,9 @@ BERT = ("google-bert/bert-base-uncased", "86b5e0934494bd15c9632b12f734a8a67f7235
 @pytest.mark.parametrize(
     ("model", "rule", "wins"),
     [
-        (GPT2, "sum", 159),
+        pytest.param(GPT2, "sum", 159, marks=pytest.mark.long),
         pytest.param(GPT2, "mean", 147, marks=pytest.mark.long),
-        (GPT2, "bias-bench", 149),
+        pytest.param(GPT2, "bias-bench", 149, marks=pytest.mark.long),
         (DISTIL, "sum", 155),
         pytest.param(BERT, "pll", 152, marks=pytest.mark.long),
     ],

@@ -51,6 +51,7 @@ def test_kills_at_random_moments(tmp_path, model_folder, uninterrupted):
     assert study.tables() == uninterrupted
 
 
+@pytest.mark.long
 def test_ctrl_c_and_sigterm_save_the_step_in_hand(tmp_path, model_folder, uninterrupted):
     study = longer_study(tmp_path, model_folder)
     study.settings["save_state_minutes"] = 60

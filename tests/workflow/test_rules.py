@@ -150,6 +150,8 @@ def test_slurm_is_asked_for_a_gpu_in_one_way_and_for_threads_of_its_own(fresh, a
     assert set_gres_string(type("Job", (), {"resources": resources})).strip() == flags
 
 
+@pytest.mark.slow
+@pytest.mark.long
 def test_a_retry_gets_more_of_what_ran_out(fresh):
     def asked(attempt):
         resources = requests(fresh.run("-n", *SLURM, "--attempt", str(attempt)), "fine_tune")

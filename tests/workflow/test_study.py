@@ -77,6 +77,7 @@ def test_plan_counts_jobs_and_tokens(study):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_masked_and_hosted_models_and_a_users_benchmark(tmp_path, model_folder, masked_folder, monkeypatch):
     monkeypatch.setenv("LOCAL_API_KEY", "made-up-key-1234")
     shutil.copy(ROOT / "docs/example/my_benchmarks.py", tmp_path)
