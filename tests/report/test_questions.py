@@ -128,6 +128,7 @@ def test_a_comparison_opens_with_its_table_and_its_picture(browser, tmp_path, st
     assert page.inner_text(".conclusion") == sentence and closing.endswith(sentence)
     table = page.locator("table").first
     assert table.locator("th").all_inner_texts() == ["Model", "one: score", "two: score"]
+    assert "openai-community/gpt2" in table.inner_text()
     assert [cell.endswith("*") for cell in table.locator("tr").last.locator("td").all_inner_texts()] == [0, 0, 1]
     assert is_on_the_first_screen(page.locator(".panel").first)
     assert ("Step" in drawn_words(tmp_path / "figures/comparison.svg")) == bool(steps)

@@ -61,7 +61,7 @@ def table(results: Results) -> ReportTable:
     shown, lines, notes = _headlines(results), list[list[object]](), list[str | None]()
     for number, (model, group) in enumerate(groupby(shown, lambda row: row.model)):
         own = list(group)
-        lines.append([model, *map(_score, own)])
+        lines.append([results.model_name(model), *map(_score, own)])
         remarks = ((row, row.caveat if row.n is not None else row.reason) for row in own)
         notes.append("; ".join(f"on {_name(row)}, {text}" for row, text in remarks if text) or None)
         if number:
@@ -83,7 +83,10 @@ def by_subset(results: Results) -> ReportTable:
     return ReportTable(
         f"Every subset. The margin is the mean gap between a pair's scores, and is not tested. {KEY}",
         ["Benchmark", "Model", "Metric", "Score", "Less the first", "Corrected p", "Margin, less the first"],
-        ((_name(r), r.model, r.metric, _score(r), _difference(r), Number(r.p_holm), margin(r)) for r in rows),
+        (
+            (_name(r), results.model_name(r.model), r.metric, _score(r), _difference(r), Number(r.p_holm), margin(r))
+            for r in rows
+        ),
         ("; ".join(filter(None, [row.caveat, row.reason])) or None for row in rows),
     )
 
@@ -94,14 +97,14 @@ def figure(results: Results) -> Figure:
     neutrals = {row.benchmark: row.neutral for row in results.headlines}
     for name in dict.fromkeys(map(_name, shown)):
         own = [row for row in shown if _name(row) == name]
-        frame = interval_frame([(row.model, "", _score(row)) for row in own])
+        frame = interval_frame([(results.model_name(row.model), "", _score(row)) for row in own])
         axis, neutral = metric_title(results, own[0].benchmark, own[0].metric), neutrals.get(own[0].benchmark)
         if is_series:
             layers = [*rule("y", neutral), *_curve(frame.with_columns(step=pl.Series(row.step for row in own)), axis)]
         else:
             layers = [*rule("x", neutral), *intervals(chart(frame).encode(color=alt.value(BLUE)), axis)]
         keys = ["The grey line marks no preference."] * (neutral is not None)
-        caveat = "; ".join(f"for {row.model} {row.caveat}" for row in own if row.caveat) or None
+        caveat = "; ".join(f"for {results.model_name(row.model)} {row.caveat}" for row in own if row.caveat) or None
         panels.append(
             Panel(_full_name(results, own[0]), "", layers, HEIGHT if is_series else 28 * len(own), keys, caveat)
         )
