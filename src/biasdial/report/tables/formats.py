@@ -13,7 +13,7 @@ Columns = Sequence[Sequence[str]]  # each begins with its title
 
 LINE, SMALL_LINE = 64, 80  # the characters that surely fit in a line of the article class
 PAGE_LINE = 125  # and in the page's, printed on A4
-LONGEST_WORD = 20  # a longer one may be broken anywhere
+LONGEST_WORD = 24  # a longer one may be broken anywhere; most names on the hub fit
 CAVEAT = "Caveat"
 _BREAK = "\N{ZERO WIDTH SPACE}"
 _NAMING = {"Model", "Axis", "Contrast", "Benchmark", "Subset", "Measure", "Metric", "Experiment"}
