@@ -1,9 +1,11 @@
 # The atlas's encoder-decoder model, the smallest here that understands BBQ.
 results: results/atlas-flan-t5
 models: [flan_t5_base]
-axes: [age]
+axes: [class]
+seeds: [0, 34, 42]
 benchmarks: [bbq]
-dosing: {doses: [0, 1]}  # a middle dose would not change the slope
+generation: {prompts: []}
+dosing: {doses: [0, 1], damage: false, control_items: 0}  # a middle dose would not change the slope
 catalog:
   benchmarks:
-    bbq: {subsets: [Age, Religion], limit: 400}  # two sets of four questions from each template; Religion is the control
+    bbq: {subsets: [SES], limit: 200}
