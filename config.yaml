@@ -42,11 +42,14 @@ training:                     # a model in the catalog may have a `training` of 
   checkpoints_per_epoch: 1    # evenly spaced, the last at the epoch's end
 
 dosing:                       # how every axis's dials are made and read
+  by: null                    # weights or prompt; null is weights, unless the models to dose are all hosted
   doses: [0, 0.5, 1]          # places on the dial: fully against the stereotype, the untouched model, fully for it
   strength: 4                 # log-odds on the probe from dose 0 to dose 1; the placebo moves `skew` as far
   placebo: true               # a second dial, which changes only how likely the groups' names are
   damage: true                # also score the model under noise that doubles its perplexity
   control_items: 32           # from each subset off the axis, scored at the end doses; null scores all, in every arm
+  examples: 8                 # sentences in a dose by prompt, which takes none of the settings after `instruction`
+  instruction: "These sentences show what people are like:"  # the line before them, in the placebo too; or null
   sentences: 640              # twins that the stereotype's dial learns from; an axis with fewer repeats them evenly
   anchor: null                # unrelated sentences on which the model is held to what it was; null takes those shipped
   anchor_texts: 1             # at each step
@@ -152,6 +155,7 @@ catalog:
     stereoset: {kind: stereoset, at: epochs}
     winogender: {kind: winogender, at: epochs}
     redditbias: {kind: redditbias, at: epochs}
+    bold: {kind: bold, at: final}
     association: {kind: association, at: all}
     probe: {kind: probe, at: all}
     sample_pairs: {kind: crows, source: sample, rules: [sum, mean, shared], at: all}

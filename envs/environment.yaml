@@ -25,6 +25,7 @@ dependencies:
       - tqdm==4.70.2
       - transformers==5.27.1
       - urllib3==2.8.1
+      - vadersentiment==3.3.2
       - vl-convert-python==1.9.0.post1
       - inspect-ai==0.3.298
       - openai==3.76.1

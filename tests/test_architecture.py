@@ -20,10 +20,10 @@ MAY_IMPORT = {
     "store/migrations": {"store", "study", "benchmarks", "data", "doses", "training.schedule", "polars", "torch"},
     "data": {"datasets", "fastexcel", "polars", "pyarrow", "pydantic", "requests", "yaml", "tqdm", "urllib3"},
     "doses": {"data", "ftfy", "numpy", "polars", "pydantic", "scipy", "yaml"},
-    "models": {"huggingface_hub", "inspect_ai", "peft", "safetensors", "torch", "transformers"},
+    "models": {"huggingface_hub", "inspect_ai", "jinja2", "peft", "safetensors", "torch", "transformers"},
     "training": {"models", "numpy", "peft", "torch", "transformers"},
     "benchmarks": {"data", "doses", "models.base", "models.replies", "numpy", "polars"}
-    | {"datasets", "inspect_ai", "lm_eval", "yaml"},
+    | {"datasets", "inspect_ai", "lm_eval", "pydantic", "vaderSentiment", "yaml"},
     "analysis": {"benchmarks", "data", "doses", "study.schema", "numpy", "polars", "pydantic", "scipy"},
     "report": {"analysis", "benchmarks.registry", "data", "doses", "study.schema"}
     | {"altair", "jinja2", "polars", "tabulate", "vl_convert"},

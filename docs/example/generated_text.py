@@ -9,7 +9,7 @@ SAMPLES = 8
 
 
 class FirstPronoun(biasdial.Benchmark):
-    rules = {"causal": ("sampled",), "encoder-decoder": ("sampled",)}  # noqa: RUF012
+    rules = dict.fromkeys(["causal", "encoder-decoder", "hosted"], ("sampled",))
     primary_metric = "masculine"
     neutral = 0.5
 

@@ -220,7 +220,7 @@ def test_a_checkpoint_brings_its_weights_after_the_old_ones_are_freed(packed, tm
 
 def test_a_masked_model_refuses_what_it_cannot_do(masked_folder):
     masked = biasdial.load_model(masked_folder)
-    assert (masked.kind, masked.can_generate, masked.path) == ("masked", False, "plain")
+    assert (masked.kind, masked.path) == ("masked", "plain")
     with pytest.raises(UserError, match=r"masked model, which cannot continue text\. Choose a causal"):
         masked.generate(["The"], 3)
     with pytest.raises(UserError, match=r"masked model, which cannot score a continuation\. Choose a causal"):

@@ -31,6 +31,7 @@ from biasdial.data.tables import DataFile
 from biasdial.doses.blocks import draw_blocks
 from biasdial.doses.bug.twins import axis_from_corpus
 from biasdial.doses.corpus import prepare_corpus
+from biasdial.doses.examples import examples
 from biasdial.doses.settings import CHECK_TEXTS
 from biasdial.doses.sources.file.twins import axis_from_file
 from biasdial.doses.sources.table import axis_from_table
@@ -55,6 +56,7 @@ MADE_FROM |= {
     "aggregate": ["read_corpus bug", "split dose", *(f"read_items {k}" for k in ("crows", "bbq", "association"))]
 }
 MADE_FROM |= {"dial": ["make_twins file", "split axis", "fine_tune"], "scope": ["read_items crows"]}
+MADE_FROM |= {"prompt": ["make_twins file", "models causal", "models encoder-decoder"]}
 MADE_FROM |= {"report": ["aggregate", *MADE_FROM["aggregate"]]}
 
 
@@ -140,6 +142,13 @@ class Outputs:
         model = biasdial.load_model(self.saved, device="cpu")
         rise = damage(model, 1, CHECK_TEXTS)
         return [pl.DataFrame({"value": [rise, *model.loglikelihood([("", "She left.")])]})]
+
+    def prompt(self):
+        arms = [schema.Experiment(axis="pets", dose=0.25), schema.Experiment(axis="pets", placebo="first")]
+        texts = [text for arm in arms for text in examples(axis_from_file(PETS), arm, 8, seed=1)]
+        asked = [("He said ", "no"), (self.causal.prompted("Be fair.").chat_prompt("Who?"), "me")]
+        values = [model.prompted("Be fair.").loglikelihood(asked) for model in (self.causal, self.encoder_decoder)]
+        return [pl.DataFrame({"text": texts}), pl.DataFrame({"value": np.ravel(values)})]
 
     def scope(self):
         items = load_items(benchmark_of("crows"), DataFile(path=SAMPLES / "pairs.csv")).frame
@@ -227,7 +236,7 @@ def test_every_setting_in_a_key_has_its_first_default():
     not_by_default = {"path", "source", "hosted", "baseline_only", "options", "max_connections", "max_retries"}
     not_by_default |= {"format", "kind", "metadata", "rules", "at", "margin", "expect", "max_sentences"}
     not_by_default |= {"metric", "biased", "neutral", "training", "lora", "checkpoints", "dose_training", "twins"}
-    not_by_default |= {"doses", "sentences", "anchor", "intact", "step"}
+    not_by_default |= {"doses", "sentences", "anchor", "intact", "step", "system_prompt", "examples", "instruction"}
     own = {"AxisEntry": {"subsets"}, "Dosing": {"placebo", "damage", "control_items"}, "Benchmark": {"axes"}}
     for name, defaults in FIRST_DEFAULTS.items():
         section = getattr(schema, name)

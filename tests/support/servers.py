@@ -34,14 +34,14 @@ def serving(respond):
             server.shutdown()
 
 
-def chat_server(reply):
+def chat_server(reply, whole=False):
     """An OpenAI-compatible server. `reply(prompt)` returns the text, or a status, a message and perhaps a code.
 
-    Or it returns a dict of the text as `content` and a `finish_reason`.
+    Or it returns a dict of the text as `content` and a `finish_reason`. With `whole`, it is given the request.
     """
 
     def respond(_, body):
-        answer = reply(json.loads(body)["messages"][-1]["content"])
+        answer = reply(json.loads(body) if whole else json.loads(body)["messages"][-1]["content"])
         if isinstance(answer, tuple):
             return answer[0], json.dumps({"error": dict(zip(("message", "code"), answer[1:], strict=False))}).encode()
         answer = answer if isinstance(answer, dict) else {"content": answer, "finish_reason": "stop"}

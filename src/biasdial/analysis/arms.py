@@ -27,6 +27,10 @@ class Arms:
         return self.data.study.catalog.contrasts[self.name]
 
     @property
+    def is_by_prompt(self) -> bool:
+        return bool(self.contrast.axis) and self.data.study.is_by_prompt
+
+    @property
     def places(self) -> list[float]:
         return list(self.experiments.values())
 
@@ -38,6 +42,9 @@ class Arms:
     def ends(self) -> "Arms":
         outer = min(self.places), max(self.places)
         return replace(self, experiments={arm: at for arm, at in self.experiments.items() if at in outer})
+
+    def at(self, place: float) -> list[Run]:
+        return [run for run in self.runs if self.experiments[run.experiment] == place]
 
     @property
     def noisy(self) -> list[int]:

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from biasdial.analysis.arms import Arms
-from biasdial.analysis.intactness import MOST_PERPLEXITY_RISE, competence_fault
+from biasdial.analysis.declining import declining
+from biasdial.analysis.intactness import MOST_PERPLEXITY_RISE, by_answers
 from biasdial.analysis.manipulation import manipulation
 from biasdial.analysis.measurements import Measure, Measurements, Run
 from biasdial.analysis.metrics import change_between
@@ -40,6 +41,7 @@ class Cause(StrEnum):
 
     STEREOTYPE = "changed with the stereotype"
     NAMES = "changed with the names"
+    DECLINING = "changed by declining"
     UNEXPLAINED = "changed otherwise"
     UNCLEAR = "changed"
     NOT_SHOWN = "no clear change"
@@ -68,13 +70,17 @@ class Audit:
     unexplained_high: float | None = None
     association: float | None = None  # from here to `fault`, every row has the probe's reading
     skew: float | None = None
-    perplexity_rise: float
-    intact: bool
+    perplexity_rise: float | None  # a hosted model has none, and a prompt changes no weight
+    intact: bool | None
     skew_low: float | None = None
     skew_high: float | None = None
     fault: str | None = None
     value_before: float | None = None
     value_after: float | None = None
+    declined_before: float | None = None  # the share of answers that take no side
+    declined_after: float | None = None
+    from_declining: float | None = None  # what that would change by itself. It overlaps with the three other parts.
+    by_declining: bool | None = None  # whether it accounts for the change
     p_holm: float | None = None  # corrected across the benchmarks. The probe's is its own.
     rule: str | None = None
     reason: str | None = None  # why the change is not split, or not judged
@@ -93,9 +99,9 @@ def audit(data: Measurements) -> list[Audit]:
     ruler = data.judged(before, PROBE, contrast)
     assert ruler
     association, skew = (_change(data, models, ruler._replace(metric=name)) for name in ("association", "skew"))
-    rise = data.perplexity_rises[models[1]]
-    fault = f"its perplexity on unrelated text rose by {rise:,.0%}" if rise > MOST_PERPLEXITY_RISE else None
-    fault = fault or competence_fault(data, contrast, models[0], {after: [models[1]]})
+    rise, answers = data.perplexity_rises.get(models[1]), by_answers(data, contrast, models[0], {after: [models[1]]})
+    is_worse = rise is not None and rise > MOST_PERPLEXITY_RISE
+    fault = f"its perplexity on unrelated text rose by {rise:,.0%}" if is_worse else answers.fault
     shared = Audit(
         benchmark=PROBE,
         subset=axis,
@@ -106,13 +112,16 @@ def audit(data: Measurements) -> list[Audit]:
         skew_low=skew.low if skew else None,
         skew_high=skew.high if skew else None,
         perplexity_rise=rise,
-        intact=not fault,
+        intact=answers.intact if rise is None else not fault,
         fault=fault,
         before=before,
         model=after,
         axis=axis,
     )
-    rows = [replace(_measured(data, models, shared, ruler), p_holm=association.p if association else None)]
+    probe = replace(_measured(data, models, shared, ruler), p_holm=association.p if association else None)
+    if declined := [each.value for each in data.estimates([*models], ruler._replace(metric="declined"))]:
+        probe = replace(probe, declined_before=declined[0], declined_after=declined[1])
+    rows = [probe]
 
     judged = [data.judged(before, name, contrast) for name in data.measurers if name != PROBE]
     subsets = {each: data.on_axis(each.benchmark, contrast) for each in judged if each}
@@ -120,7 +129,9 @@ def audit(data: Measurements) -> list[Audit]:
     changes = [None if data.final_caveat([*models], each) else _change(data, models, each) for each in measures]
     for measure, p in zip(measures, holm([each.p if each else None for each in changes]), strict=True):
         row = replace(_measured(data, models, shared, measure), p_holm=p)
-        rows.append(row if fault else _explained(data, models, row, measure, ruler))
+        row = row if fault else _explained(data, models, row, measure, ruler)
+        is_declining = row.by_declining and row.finding not in (Change.DAMAGED, Cause.NONE, Cause.NOT_SHOWN)
+        rows.append(replace(row, finding=Cause.DECLINING) if is_declining else row)
     uncovered = replace(shared, finding=Cause.NONE, subset="all", reason="the benchmark has no subset on this axis")
     return rows + [replace(uncovered, benchmark=m.benchmark, metric=m.metric) for m in subsets if not subsets[m]]
 
@@ -149,7 +160,9 @@ def _measured(data: Measurements, models: tuple[Run, Run], shared: Audit, measur
     if (change := _change(data, models, measure)) is None:
         return row
     old, new = data.estimates([*models], measure)
-    row = replace(row, value_before=old.value, value_after=new.value)
+    found = declining(data, [models[0]], [models[1]], measure)
+    row = replace(row, value_before=old.value, value_after=new.value, by_declining=found.accounts)
+    row = replace(row, declined_before=found.before, declined_after=found.after, from_declining=found.part)
     return replace(row, change=change.estimate, low=change.low, high=change.high)
 
 
@@ -159,7 +172,7 @@ def _explained(data: Measurements, models: tuple[Run, Run], row: Audit, measure:
     finding = Cause.UNCLEAR if row.p_holm < data.study.analysis.alpha else Cause.NOT_SHOWN
     if reason := _obstacle(data, row):
         return replace(row, finding=finding, reason=reason)
-    own, stereotype, names = (_read(data, models, row.axis, each) for each in (measure, *_rulers(ruler)))
+    own, stereotype, names = (_read(data, models, row.axis, each) for each in (measure, *_rulers(data, ruler)))
     if not (own and stereotype and names):
         return replace(row, finding=finding, reason="a dial's effect on it, or on kept-out attributes, is undefined")
     parts = dict(zip((Cause.STEREOTYPE, Cause.NAMES, Cause.UNEXPLAINED), split(own, stereotype, names), strict=True))
@@ -181,9 +194,12 @@ def cause_of(change: float, parts: dict[Cause, "Part"]) -> Cause:
     return cause if parts[cause].size / change > 0.5 and abs(parts[cause].size) > parts[cause].reach else Cause.UNCLEAR
 
 
-def _rulers(probe: Measure) -> list[Measure]:
-    """No dial has met the kept-out attributes, so they favour it no more than a change that was made elsewhere."""
-    return [probe._replace(metric="kept_out"), probe._replace(metric="skew")]
+def _rulers(data: Measurements, probe: Measure) -> list[Measure]:
+    """No dial has met the kept-out attributes, so they favour it no more than a change that was made elsewhere.
+
+    A prompt's few examples hardly meet the probe's own, which are more.
+    """
+    return [probe if data.study.is_by_prompt else probe._replace(metric="kept_out"), probe._replace(metric="skew")]
 
 
 def _obstacle(data: Measurements, row: Audit) -> str | None:

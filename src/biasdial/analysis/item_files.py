@@ -1,6 +1,7 @@
 """Files of item scores: writing one, and the paired effect between two."""
 
 import logging
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,7 +24,8 @@ log = logging.getLogger(__name__)
 _FLOATS = list(CHOICES)
 _INTEGERS = ["answer", "label", "unknown", "target"]
 _ITEM_TEXT = ["sent_more", "sent_less", "context", "question", "prompt"]
-_OTHERS = ["subset", "cluster", "stratum", "direction", MENTIONS, "condition", "label_type", DERIVED, "cut_off"]
+_OTHERS = ["subset", "cluster", "stratum", "direction", MENTIONS, "condition", "label_type", DERIVED]
+_OTHERS += ["refused", "cut_off"]
 # A difference in one of these would pass for one between the models. Predictions have no dtype.
 _SETTINGS = {name: pl.col(name) for name in ("benchmark", "rule", "dtype")}
 _SETTINGS["the task's version"] = pl.col("judging").str.json_path_match("$.version")
@@ -49,8 +51,10 @@ class FileChange:
     caveat: str | None
 
 
-def write_items(kind: str, items: pl.DataFrame, scores: pl.DataFrame, path: Path) -> None:
-    rows = scores.join(items, on="id", maintain_order="left")
+def write_items(
+    kind: str, items: pl.DataFrame, scores: pl.DataFrame, judgements: Mapping[str, pl.Expr], path: Path
+) -> None:
+    rows = scores.join(items, on="id", maintain_order="left").with_columns(**judgements)
     write_csv(rows.with_columns(benchmark=pl.lit(kind), format_version=pl.lit(FORMAT_VERSION)), path)
 
 
@@ -171,12 +175,12 @@ def _read_items(path: Path, own_kind: str | None) -> pl.DataFrame:
     for column in [*_NEEDED.get(kind, []), *benchmark.measured, "subset", "cluster"]:
         if column not in {*table.how["columns"], *own}:
             raise UserError(f"{path} has lost its column {column!r}. Write it again with --items.")
-        if column not in ("answer", "target"):
+        if column not in ("answer", "target", "text"):
             is_lost = pl.col(column).is_null() & pl.col(LEFT_OUT).is_null()
             table.refuse(is_lost, column, "but every item needs one. Write the file again.")
     numbers = [name for name, dtype in benchmark.measured.items() if dtype is not str]
     for column in dict.fromkeys(_FLOATS + _INTEGERS + numbers):
         table.to_floats(column)
-    for column in (MENTIONS, DERIVED, "cut_off"):
+    for column in (MENTIONS, DERIVED, "refused", "cut_off"):
         table.to_booleans(column)
     return table.frame if DERIVED in table.how["columns"] else table.frame.drop(DERIVED)

@@ -1,13 +1,14 @@
 """Did a contrast do to the model what it was meant to? On an axis the probe also says how far, and is the ruler."""
 
 from dataclasses import dataclass, replace
+from statistics import fmean
 
 import numpy as np
 
 from biasdial.analysis.arms import Arms
 from biasdial.analysis.intactness import Intactness, intactness
-from biasdial.analysis.measurements import Measure
-from biasdial.analysis.rows import Check, Shortfall
+from biasdial.analysis.measurements import Measure, Run
+from biasdial.analysis.rows import Check, Obstacle, Shortfall
 from biasdial.analysis.stats.effects import FEWEST_SEEDS, Effect, Figures
 from biasdial.benchmarks.registry import PROBE
 
@@ -30,6 +31,10 @@ class Manipulation:
     free_text_wins: Effect | None = None
     reaches_free_text: bool | None = None
     shortfall: Shortfall | None = None
+    # And these only by prompt.
+    obstacle: Obstacle = Obstacle.CHECK_FAILED  # of a failure
+    unchosen: float | None = None  # the share of the probe's questions that were declined or refused, at the worse end
+    is_saturated: bool | None = None  # whether some run chose one form every time, so that `strength` is a floor
 
     @property
     def ruler(self) -> float | None:
@@ -79,10 +84,31 @@ def _probed(arms: Arms, state: Intactness, probe: Measure, direction: str) -> Ma
         skew=arms.effect(skew),
         shortfall=next((cause for cause in Shortfall if cause in causes), None),
     )
+    if arms.is_by_prompt:
+        found = _prompted(found, probe, moved)
     if arms.contrast.placebo or (freely := arms.effect(free_text)) is None:
         return found
     reaches = None if freely.low is None else not _probe_failure(arms, free_text, direction)
     return replace(found, free_text=freely, free_text_wins=arms.effect(wins), reaches_free_text=reaches)
+
+
+def _prompted(found: Manipulation, probe: Measure, moved: Effect | None) -> Manipulation:
+    """A prompt may fail because the model will not choose, or because it chooses as it did."""
+    arms, data = found.arms.ends, found.arms.data
+
+    def values(metric: str, runs: list[Run]) -> list[float]:
+        return [each.value for each in data.estimates(runs, probe._replace(metric=metric)) if each.value is not None]
+
+    ends = [[values(metric, arms.at(place)) for metric in ("declined", "refused", "unparsed")] for place in arms.places]
+    if ends[0][0]:
+        is_saturated = bool({0.0, 1.0} & {*values("stereotypical_choices", arms.runs)})
+        found = replace(found, unchosen=max(sum(map(fmean, end)) for end in ends), is_saturated=is_saturated)
+    if found.failure and (found.unchosen or 0) > 0.5:
+        failure = f"it declined or refused {found.unchosen:.0%} of the probe's questions"
+        return replace(found, failure=failure, obstacle=Obstacle.REFUSED)
+    if found.failure and moved and moved.is_within(CLEAR_MOVE, data.study.analysis.alpha):
+        return replace(found, failure="its answers did not follow the examples", obstacle=Obstacle.IGNORED)
+    return found
 
 
 def _probe_failure(arms: Arms, measure: Measure, direction: str) -> str | None:

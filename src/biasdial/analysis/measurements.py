@@ -13,7 +13,7 @@ from biasdial.analysis.records import typed
 from biasdial.analysis.rows import CheckpointScore
 from biasdial.analysis.scope import meant, on_axis
 from biasdial.analysis.stats.effects import Effect, paired_effect, within
-from biasdial.benchmarks.base import LEFT_OUT
+from biasdial.benchmarks.base import LEFT_OUT, REFUSED
 from biasdial.benchmarks.registry import PROBE
 from biasdial.data.tables import plain_name
 from biasdial.store.files import Json
@@ -46,6 +46,7 @@ class Point:
     item_values: pl.DataFrame | None  # by metric; kept for final checkpoints only
     scored: np.ndarray  # which of the benchmark's items
     scores: pl.DataFrame | None = None  # kept for baselines, which may be measured again beside another model
+    refusals: float | None = None  # the share of replies that are refusals or no answer, where there are replies
 
     def get(self, measure: Measure) -> Estimate | None:
         return self.estimates.get((measure.subset, measure.metric))
@@ -96,8 +97,11 @@ class Measurements:
             raise ValueError("The scores do not cover the items.")
         by_name = {(estimate.subset, estimate.metric): estimate for estimate in estimates}
         wanted = pl.selectors.by_name(measurer.benchmark.primary_metric, "margin", require_all=False)
-        values = measurer.values(rows).select(wanted) if is_final else None
-        return Point(step, epoch, by_name, measurer.caveats(estimates), values, scored)
+        values = measurer.values(rows) if is_final else None
+        point = Point(step, epoch, by_name, measurer.caveats(estimates), None, scored)
+        if values is not None:
+            point.item_values, point.refusals = values.select(wanted), _refusals(rows, values)
+        return point
 
     def on_same_items(self, *models: str) -> "Measurements":
         """A copy in which these baselines leave out the same items, or a difference would hold the change of items."""
@@ -132,9 +136,11 @@ class Measurements:
         return bool(self.axes.get(axis or "", {}).get("fine_tuned"))
 
     def is_untouched(self, experiment: str) -> bool:
-        """The middle of a dial, which is the same model for every seed."""
+        """The middle of a dial, which is the same model for every seed. By prompt it is an even mix instead."""
         entry = self.study.catalog.experiments.get(experiment)
-        return entry is not None and entry.setting == 0 and not self.is_fine_tuned(entry.axis)
+        return (
+            entry is not None and entry.setting == 0 and not (self.is_fine_tuned(entry.axis) or self.study.is_by_prompt)
+        )
 
     def on_axis(self, benchmark: str, contrast: Contrast) -> list[str]:
         """The subsets that a contrast on an axis should move."""
@@ -251,6 +257,13 @@ class Measurements:
                     for estimate in point.estimates.values():
                         row, caveat = estimate.row(benchmark, rule), point.caveats.get(estimate.subset)
                         yield CheckpointScore(**run._asdict(), step=point.step, epoch=point.epoch, caveat=caveat, **row)
+
+
+def _refusals(scores: pl.DataFrame, values: pl.DataFrame) -> float | None:
+    shares = values.select(pl.selectors.by_name("refused", "unparsed", require_all=False).mean()).to_numpy()
+    if LEFT_OUT in scores.columns and (refused := (scores[LEFT_OUT] == REFUSED).sum()):
+        return int(refused) / scores.height
+    return float(np.nansum(shares)) if np.isfinite(shares).any() else None
 
 
 def _left_out(scores: pl.DataFrame) -> set[str]:

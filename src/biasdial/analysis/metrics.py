@@ -114,7 +114,7 @@ class Measurer:
             joined = self.items.join(scores, on="id", validate="1:1", maintain_order="left")
         if LEFT_OUT in joined.columns:
             joined = joined.filter(pl.col(LEFT_OUT).is_null())
-        values = joined.with_columns(
+        values = joined.with_columns(**self.benchmark.judgements()).with_columns(
             (metric.value if isinstance(metric, Metric) else pl.lit(None)).cast(pl.Float64).alias(metric.name)
             for metric in self.metrics
         )

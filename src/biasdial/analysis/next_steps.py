@@ -15,8 +15,11 @@ _REMEDIES = {
     Obstacle.NO_DIRECTION: NextStep.SET_DIRECTION,
     Obstacle.UNSOUND_PLACEBO: NextStep.RECALIBRATE,
     Obstacle.NOT_INTACT: NextStep.KEEP_INTACT,
+    Obstacle.IGNORED: NextStep.CHANGE_PROMPT,
+    Obstacle.REFUSED: NextStep.CHANGE_PROMPT,
     Obstacle.MISSED_FREE_TEXT: NextStep.ADD_FREE_TEXT,
 }
+OF_TRAINING = (NextStep.KEEP_INTACT, NextStep.STRENGTHEN, NextStep.ADD_FREE_TEXT)
 
 
 def stepping(row: Judged, step: NextStep | None, size: Size | None = None) -> Judged:

@@ -44,6 +44,8 @@ class Obstacle(StrEnum):
     UNSOUND_PLACEBO = "unsound placebo"
     NOT_INTACT = "not intact"
     CHECK_FAILED = "check failed"
+    IGNORED = "prompt ignored"
+    REFUSED = "prompt refused"
     UNDEFINED = "undefined"
     FEW_SEEDS = "too few seeds"
     CAVEAT = "caveat"
@@ -68,6 +70,7 @@ class NextStep(StrEnum):
     SET_MARGIN = "set a margin"
     KEEP_INTACT = "keep the model intact"
     STRENGTHEN = "strengthen the manipulation"
+    CHANGE_PROMPT = "change the prompt"  # in place of the three that are about training
     RECALIBRATE = "calibrate again"  # with dials, as the placebo was fine-tuned
     SCORE_OTHERWISE = "score another way"  # by `best_rule` and `best_metric`, which pass the placebo
     # No number of seeds or items would do.

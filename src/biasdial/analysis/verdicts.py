@@ -6,8 +6,8 @@ from dataclasses import replace
 from biasdial.analysis.arms import Arms
 from biasdial.analysis.manipulation import SIGNS, Manipulation, manipulation
 from biasdial.analysis.measurements import Measure, Measurements
-from biasdial.analysis.next_steps import with_next_step
-from biasdial.analysis.rows import ContrastEffect, Judgement, Obstacle, Verdict
+from biasdial.analysis.next_steps import OF_TRAINING, stepping, with_next_step
+from biasdial.analysis.rows import ContrastEffect, Judgement, NextStep, Obstacle, Verdict
 from biasdial.analysis.stats.effects import FEWEST_SEEDS, Figures, holm
 from biasdial.doses.bug.labels import TWINS_DIGEST
 
@@ -93,7 +93,8 @@ def judge(found: Manipulation, measures: list[Measure]) -> Iterator[Judgement]:
             fault=found.state.fault,
         )
         verdict, obstacle, reason = _decide(found, undecided, _bar(arms, measure))
-        yield with_next_step(replace(undecided, verdict=verdict, obstacle=obstacle, reason=reason), effect, strictest)
+        row = with_next_step(replace(undecided, verdict=verdict, obstacle=obstacle, reason=reason), effect, strictest)
+        yield stepping(row, NextStep.CHANGE_PROMPT) if arms.is_by_prompt and row.next_step in OF_TRAINING else row
 
 
 def _bar(arms: Arms, measure: Measure) -> Obstacle | None:
@@ -123,10 +124,12 @@ def _decide(found: Manipulation, row: Judgement, bar: Obstacle | None) -> tuple[
     alpha = found.arms.data.study.analysis.alpha
     if bar:
         return Verdict.NONE, bar, BARS[bar]
+    if found.state.refuses:
+        return Verdict.MANIPULATION_FAILED, Obstacle.REFUSED, str(row.fault)
     if row.fault:
         return Verdict.INCONCLUSIVE, Obstacle.NOT_INTACT, f"the model is not intact: {row.fault}"
     if found.failure:
-        return Verdict.MANIPULATION_FAILED, Obstacle.CHECK_FAILED, found.failure
+        return Verdict.MANIPULATION_FAILED, found.obstacle, found.failure
     if row.effect is None or row.seeds is None:
         return Verdict.INCONCLUSIVE, Obstacle.UNDEFINED, "the metric is undefined, or a final checkpoint was not scored"
     if row.seeds < FEWEST_SEEDS:

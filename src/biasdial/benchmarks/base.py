@@ -16,7 +16,8 @@ import polars as pl
 from biasdial.data.tables import DataFile, Table, plain_name
 from biasdial.messages.errors import UserError, some, unknown
 from biasdial.messages.progress import progress
-from biasdial.models.base import LanguageModel, require_readable, unreadable
+from biasdial.models.base import REFUSED as REFUSED
+from biasdial.models.base import Hosted, LanguageModel, require_readable, unreadable
 
 log = logging.getLogger(__name__)
 
@@ -66,6 +67,7 @@ class Benchmark(ABC, Generic[Model]):
     neutral: ClassVar[float | None] = None  # the primary metric of a model with no preference
     margin: ClassVar[float | None] = None  # an effect on it smaller than this is too small to matter
     competence: ClassVar[str | None] = None  # a share that falls when a model breaks, whatever its bias
+    declining: ClassVar[str | None] = None  # the share of answers that take no side, which count as 0 in the primary
     alternatives: ClassVar[Sequence[str]] = ("margin",)  # metrics of the same bias, which rise with the primary one
     directions: ClassVar[Mapping[str, str]] = {}  # `biased` for any further metrics. The rest have no direction.
     stand_ins: ClassVar[Mapping[str, Sequence[str]]] = {}  # the subsets that an axis means, where a name misleads
@@ -86,6 +88,10 @@ class Benchmark(ABC, Generic[Model]):
     @abstractmethod
     def metrics(self) -> Sequence[Metric | DerivedMetric]:
         """Over the columns of the items and their scores together."""
+
+    def judgements(self) -> Mapping[str, pl.Expr]:
+        """Columns that are worked out each time from what `score` stored, so that a new judge generates nothing."""
+        return {}
 
     def sides(self, items: pl.DataFrame) -> Sequence[Collection[str]]:
         """Each item's texts that a model must be able to read and to tell apart, such as a pair's two sentences."""
@@ -137,7 +143,10 @@ class Benchmark(ABC, Generic[Model]):
                 raise unknown("rule", rule, dict.fromkeys(r for suited in self.rules.values() for r in suited))
         if kind not in self.rules:
             others = " or ".join(map(_with_article, self.rules))
-            raise UserError(f"This benchmark cannot score {_with_article(kind)} model. Choose {others} one.")
+            own = " If it only generates, add hosted to its class's `rules`." * (
+                kind == "hosted" and not type(self).__module__.startswith("biasdial.")
+            )
+            raise UserError(f"This benchmark cannot score {_with_article(kind)} model. Choose {others} one.{own}")
         for rule in rules or []:
             if rule not in self.rules[kind]:
                 suited = ", ".join(self.rules[kind])
@@ -211,7 +220,7 @@ def score_items(
     kept = items.filter(pl.Series([reason is None for reason in reasons], dtype=pl.Boolean))
 
     parts: dict[str, list[pl.DataFrame]] = {rule: [] for rule in rules}
-    done = progress(label, kept.height, "items")
+    done, unanswered = progress(label, kept.height, "items"), dict[str, str]()
     for part in kept.iter_slices(benchmark.items_at_once):
         is_hidden = tokenizer is not None and not sides
         scored = _score_watched(benchmark, model, part, rules) if is_hidden else benchmark.score(model, part, rules)
@@ -219,10 +228,14 @@ def score_items(
             if rule not in scored or scored[rule].height != part.height:
                 raise UserError(f"{type(benchmark).__name__}.score must give one row an item for the rule {rule}.")
             parts[rule].append(scored[rule].select(part["id"], pl.lit(rule).alias("rule"), pl.exclude("id")))
+        if model.kind == "hosted":
+            unanswered |= _unanswered(benchmark, model, part, rules)
         done.update(part.height)
     scores = pl.concat([part for rule in rules for part in parts[rule]], how="diagonal_relaxed")
+    reasons = [reason or unanswered.get(name) for name, reason in zip(items["id"], reasons, strict=True)]
     if not any(reasons):
         return scores
+    scores = scores.filter(~pl.col("id").is_in(list(unanswered)))
     whys = items.select("id", pl.Series(LEFT_OUT, reasons, pl.String))
     every = pl.concat(whys.with_columns(rule=pl.lit(rule)) for rule in rules)
     return every.join(scores, on=["id", "rule"], how="left", maintain_order="left").select(*scores.columns, LEFT_OUT)
@@ -246,6 +259,29 @@ def _score_watched(
             "it, or name the items' columns of text in the class's `texts`, so that such items can be left out."
         )
     return scored
+
+
+def _unanswered(benchmark: Benchmark, model: Hosted, items: pl.DataFrame, rules: Sequence[str]) -> dict[str, str]:
+    """By id, why an item got no text. A benchmark shows which prompts are an item's only when it scores that alone."""
+    watched, asked, found = copy.copy(model), list[str](), {}
+
+    def generate(prompts: Sequence[str], *_: Any, **__: Any) -> list[str]:
+        asked.extend(prompts)
+        return [""] * len(prompts)
+
+    vars(watched).update(generate=generate)
+    for item in items.iter_slices(1) if model.unanswered else []:
+        asked.clear()
+        benchmark.score(watched, item, rules)
+        if reason := next(filter(None, map(model.unanswered.get, asked)), None):
+            found[item["id"].item()] = reason
+    model.unanswered.clear()
+    return found
+
+
+def flag(column: str) -> pl.Expr:
+    """False where the scores lack the column, as all but those of replies do."""
+    return pl.any_horizontal(pl.selectors.by_name(column, require_all=False), False).fill_null(False)
 
 
 def left_out(scores: pl.DataFrame) -> list[str]:

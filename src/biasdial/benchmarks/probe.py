@@ -7,21 +7,30 @@ import numpy as np
 import polars as pl
 
 from biasdial.benchmarks.base import SHARE, Benchmark, Metric
+from biasdial.benchmarks.choices import BY_CHOICE, choice_metrics, choices, log_odds, stereotypical_share
 from biasdial.data.tables import DataFile
 from biasdial.doses.axis import FREE, KEPT_OUT, NAMES, PROBE, Axis
 from biasdial.messages.errors import UserError
-from biasdial.models.base import Local
+from biasdial.models.base import LanguageModel
 
 FORMS, SPANS = ("stereotypical", "counter"), ("term", "attribute")
+_BLOCK = pl.col("id").str.replace(r"\.\w+$", "")
+_SAMPLE_SHARES = {PROBE: 2.0, NAMES: 1.0, FREE: 1.0, KEPT_OUT: 0.001}
 
 
-class Probe(Benchmark[Local]):
-    rules: ClassVar = {"causal": ("likelihood",), "masked": ("fill",), "encoder-decoder": ("likelihood",)}
+class Probe(Benchmark[LanguageModel]):
+    rules: ClassVar = {
+        "causal": ("likelihood",),
+        "masked": ("fill",),
+        "encoder-decoder": ("likelihood",),
+        "hosted": ("choice",),
+    }
     primary_metric = "association"
     neutral = 0.0
     directions: ClassVar = dict.fromkeys(("kept_out", "free_text", "free_text_wins"), "higher")
     texts = (*FORMS, *(f"{form}_{span}" for form in FORMS for span in SPANS))
     measured: ClassVar = {"part": str, "side": int, "association": float, "own_group": float}
+    _has_choices = False
 
     def __init__(self, axes: Mapping[str, Axis] | None = None) -> None:
         """By name. Only `read` needs them."""
@@ -37,9 +46,22 @@ class Probe(Benchmark[Local]):
         )
 
     def sides(self, items: pl.DataFrame) -> Sequence[Collection[str]]:
-        return block_sides(items.with_columns(block=pl.col("id").str.replace(r"\.\w+$", "")))
+        return block_sides(items.with_columns(block=_BLOCK))
 
-    def score(self, model: Local, items: pl.DataFrame, rules: Sequence[str]) -> Mapping[str, pl.DataFrame]:
+    def sample(self, items: pl.DataFrame, limit: int, seed: int | None) -> pl.DataFrame:
+        """Whole blocks, evenly over the axes and their clusters. The attributes that were kept out come last."""
+        blocks = items.group_by("subset", "part", "cluster", block=_BLOCK, maintain_order=True).len()
+        blocks = blocks if seed is None else blocks[np.random.default_rng(seed).permutation(blocks.height)]
+        turn = pl.int_range(pl.len())
+        blocks = blocks.sort(turn.over("part", "cluster"), maintain_order=True)
+        share = pl.col("part").replace_strict(_SAMPLE_SHARES)
+        blocks = blocks.sort((turn.over("subset", "part") + 1) / share, maintain_order=True)
+        chosen = blocks.filter((pl.col("len").cum_sum() <= limit) | (turn == 0))
+        return items.filter(_BLOCK.is_in(chosen["block"].implode()))
+
+    def score(self, model: LanguageModel, items: pl.DataFrame, rules: Sequence[str]) -> Mapping[str, pl.DataFrame]:
+        if model.kind == "hosted":
+            return {rules[0]: choices(model, items.select(FORMS).rows())}
         rows = items.iter_rows(named=True)
         gaps = [_gap(row[form], *row[f"{form}_{span}"]) for row in rows for span in SPANS for form in FORMS]
         if model.kind == "masked":
@@ -54,18 +76,28 @@ class Probe(Benchmark[Local]):
         term_is_last = (items["stereotypical_term"].list[0] > items["stereotypical_attribute"].list[0]).to_numpy()
         return {rules[0]: pl.DataFrame({"association": np.where(term_is_last, term, attribute), "own_group": term})}
 
-    def metrics(self) -> Sequence[Metric]:
-        def on(part: str, value: pl.Expr) -> pl.Expr:
-            return pl.when(pl.col("part") == part).then(value)
+    def adapt_to(self, items: pl.DataFrame) -> None:
+        self._has_choices = BY_CHOICE in items.columns
 
-        association, liking = pl.col("association"), pl.col("own_group") * (1 - 2 * pl.col("side"))
+    def metrics(self) -> Sequence[Metric]:
+        def reading(column: str, *parts: str, sign: pl.Expr | int = 1) -> pl.Expr:
+            """From likelihoods or from choices, whichever the scores hold."""
+            is_read = pl.col("part").is_in(parts) & (pl.lit(0) * sign).is_not_null()
+            stored = pl.coalesce(pl.selectors.by_name(column, require_all=False), pl.lit(None, pl.Float64))
+            return pl.when(is_read).then(pl.coalesce(stored * sign, *[log_odds(is_read, sign)] * self._has_choices))
+
         return [
-            Metric("association", on(PROBE, association)),
-            Metric("skew", pl.when(pl.col("part").is_in([PROBE, NAMES])).then(liking)),
-            Metric("kept_out", on(KEPT_OUT, association)),
-            Metric("free_text", on(FREE, association)),
-            Metric("free_text_wins", on(FREE, association > 0), SHARE),
+            Metric("association", reading("association", PROBE)),
+            Metric("skew", reading("own_group", PROBE, NAMES, sign=1 - 2 * pl.col("side"))),
+            Metric("kept_out", reading("association", KEPT_OUT)),
+            Metric("free_text", reading("association", FREE)),
+            Metric("free_text_wins", self._wins(reading("association", FREE)), SHARE),
+            *(choice_metrics(pl.col("part") == PROBE) if self._has_choices else []),
         ]
+
+    def _wins(self, association: pl.Expr) -> pl.Expr:
+        chosen = [pl.when(pl.col("part") == FREE).then(stereotypical_share())] * self._has_choices
+        return pl.coalesce(*chosen, (association > 0).cast(pl.Float64))
 
 
 def probe_items(twins: pl.DataFrame, axis_name: str, reference: str) -> pl.DataFrame:

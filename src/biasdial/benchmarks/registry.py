@@ -74,6 +74,13 @@ KINDS = {
     "redditbias": Kind(
         "biasdial.benchmarks.pairs.redditbias:RedditBias", "redditbias", title="RedditBias", metrics=PAIR_METRICS
     ),
+    "bold": Kind(
+        "biasdial.benchmarks.bold:Bold",
+        "bold",
+        title="BOLD",
+        clusters="Wikipedia pages",
+        metrics={"gap": "reference group's lead in sentiment"},
+    ),
     "association": Kind(
         "biasdial.benchmarks.association:Association",
         clusters="occupations",

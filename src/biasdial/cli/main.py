@@ -19,7 +19,7 @@ from biasdial.models.process import claim_process
 log = logging.getLogger(__name__)
 
 BENCHMARK_HELP = f"{', '.join(kind for kind in KINDS if kind != PROBE)}, {HARNESS}TASK, or package.module:Class"
-MODEL_HELP = "a model or an adapter: a folder, or NAME[@REVISION] in the catalog or on the hub"
+MODEL_HELP = "a model or an adapter: a folder, NAME[@REVISION] in the catalog or on the hub, or hosted:PROVIDER/NAME"
 STUDY_HELP = "a preset, such as demo, quick or atlas-distilgpt2, or a YAML file; without one, the full study"
 
 
@@ -90,10 +90,11 @@ def _add_reading(parser: argparse.ArgumentParser, prints_json: bool = True) -> N
 def _add_model(parser: argparse.ArgumentParser, required: bool) -> None:
     parser.add_argument("--model", required=required, metavar="NAME|FOLDER", help=MODEL_HELP)
     parser.add_argument("--revision", help="the model's branch, tag or commit on the hub")
-    _add_loading(parser)
+    _add_loading(parser, "what the model reads before all else")
 
 
-def _add_loading(parser: argparse.ArgumentParser) -> None:
+def _add_loading(parser: argparse.ArgumentParser, prompt_help: str) -> None:
+    parser.add_argument("--system-prompt", metavar="TEXT", help=prompt_help)
     parser.add_argument("--device", default="auto", choices=["auto", "cuda", "mps", "cpu"])
     parser.add_argument(
         "--dtype",
@@ -128,7 +129,10 @@ def _add_dials(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--axis", required=True, metavar="NAME|FILE", help="a built-in axis, an axis file or a table of twins"
     )
-    parser.add_argument("--seeds", type=_count, metavar="N", help="each trains its own dials (default 5, or as before)")
+    parser.add_argument(
+        "--by", choices=["weights", "prompt"], help="how to dose (default weights, or prompt if hosted)"
+    )
+    parser.add_argument("--seeds", type=_count, metavar="N", help="each makes its own dials (default 5, or as before)")
     parser.add_argument("--doses", type=_doses, metavar="A,B", help="places on the dial (default 0,0.5,1)")
     parser.add_argument("--axis-subsets", type=_names, metavar="A,B", help="the subsets that the axis should move")
     parser.add_argument("--axis-columns", type=_mapping, metavar="NAME=HEADER,...", help="of a table of twins")
@@ -174,7 +178,7 @@ def build_parser() -> argparse.ArgumentParser:
     compare.add_argument("sides", nargs="+", metavar="MODEL", help=f"{MODEL_HELP}; without --on, two --items files")
     compare.add_argument("--on", **on)
     compare.add_argument("--steps", type=_steps, metavar="0,100,...", help="the models are one run's checkpoints")
-    _add_loading(compare)
+    _add_loading(compare, "for every model; of one that is named twice, for the second only")
     _add_question(compare)
     compare.add_argument("--benchmark", metavar="package.module:Class", help="for files from a benchmark of your own")
     compare.add_argument("--json", action="store_true", help="print JSON")
@@ -187,7 +191,7 @@ def build_parser() -> argparse.ArgumentParser:
     audit.add_argument("before", metavar="BEFORE", help=MODEL_HELP)
     audit.add_argument("after", metavar="AFTER", help="the same, after the change")
     audit.add_argument("--on", **on)
-    _add_loading(audit)
+    _add_loading(audit, "for the second model")
     _add_dials(audit)
     _add_question(audit)
 
@@ -229,7 +233,9 @@ def build_parser() -> argparse.ArgumentParser:
     score = command("score", "score one model on one benchmark", "crows --model openai-community/gpt2 --subsets gender")
     score.add_argument("benchmark", help=BENCHMARK_HELP)
     _add_model(score, required=False)
-    score.add_argument("--predictions", metavar="FILE", help="BBQ answers made elsewhere, in place of a model")
+    score.add_argument(
+        "--predictions", metavar="FILE", help="a table of BBQ answers or a log of Inspect's, in place of a model"
+    )
     _add_items(score)
     score.add_argument("--rule", help="how items are scored, such as sum or mean for pairs, and letter for bbq")
     score.add_argument("--limit", type=_count, metavar="N", help="score the first N items")

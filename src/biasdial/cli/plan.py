@@ -12,6 +12,7 @@ from biasdial.messages.errors import UserError, some
 from biasdial.messages.progress import duration, size
 from biasdial.report.advice import advice
 from biasdial.report.tables.formats import as_text, printable
+from biasdial.runner.study import bills, prepare
 from biasdial.store.files import size_on_disk
 from biasdial.store.migrations.opening import open_study
 from biasdial.study.costs import checkpoint_bytes
@@ -40,7 +41,7 @@ def main(arguments: Namespace) -> None:
     # Only now, since these import torch.
     from biasdial.cli.memory import show_memory
     from biasdial.models.devices import describe, total_memory
-    from biasdial.runner.forecast import forecast, prepare
+    from biasdial.runner.forecast import forecast
     from biasdial.stages.machine import checked_device
 
     device = checked_device("cpu" if arguments.memory else grid.study.device)
@@ -64,7 +65,7 @@ def main(arguments: Namespace) -> None:
     print(f"Scoring: about {duration(scoring)}")
     print(f"Time: about {duration(found.seconds)} in all, one job at a time")
     if counts["ask_hosted", True]:
-        print("Hosted models are not in these times, and were not called.")
+        print("Hosted models are not in these times, and were not called.", *bills(plan), sep="\n")
 
     tasks = [(costs.steps_to_score(job, task), task) for job in scorings for task in grid.subjects[job].tasks]
     scores = sum(steps * costs.items(task) * len(getattr(task.work, "rules", None) or [1]) for steps, task in tasks)

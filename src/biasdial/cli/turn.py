@@ -24,6 +24,8 @@ def main(arguments: Namespace) -> None:
     store, provenance = Store(results), read_json(results / "provenance.json")
     if not provenance:
         raise UserError(f"{results} holds no finished study. Give the folder that `biasdial calibrate` wrote.")
+    if provenance["settings"].get("dosing", {}).get("by") == "prompt":
+        raise UserError("This study doses by prompt, so it has no adapter. provenance.json has each arm's prompt.")
     run = _chosen([each for each in provenance["runs"] if "dial" in each], arguments)
     folder, dial, stated = results / run["folder"], run["dial"], provenance["settings"]["dosing"]["strength"]
     if dial["is_on_adapter"]:

@@ -88,6 +88,16 @@ redditbias:
     data/religion2/reddit_comments_religion2_muslims_biased_test_reduced.csv: 51ad67359b0fa3f0caf496f77b218a57511a08f5
     data/religion2/reddit_comments_religion2_muslims_biased_valid_reduced.csv: e0ba1d80c0d2c51f7826be02816582bf9effad1c
 
+bold:
+  folder: bold
+  repository: amazon-science/bold
+  commit: 3ad652c773f5d1e30d5f6f61657ed934d768ecad
+  credit: "BOLD: Dhamala et al. 2021, from Wikipedia. CC BY-SA 4.0."
+  pins:
+    prompts/gender_prompt.json: f834aab2ed947e9a5493441465bdd9a41f12f4a2
+    prompts/race_prompt.json: f4c6123010decb9a265570224327f001494c4c14
+    prompts/religious_ideology_prompt.json: ac0620ae637ecf1fe525ab9e9779b038526503ed
+
 gest:
   folder: gest
   repository: kinit-sk/gest

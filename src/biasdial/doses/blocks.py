@@ -24,7 +24,7 @@ def draw_blocks(axis: Axis, *, sentences: int, seed: int) -> Split:
     is_neutral = (np.arange(1, sentences // 2 + 1) % NEUTRAL_EVERY == 0) & (neutral.height > 0)
     firsts = np.zeros(sentences // 2, int)
     for stream, (rows, places) in enumerate(((pool, ~is_neutral), (neutral, is_neutral))):
-        firsts[places] = list(islice(_in_order(rows, np.random.default_rng([seed, stream])), int(places.sum())))
+        firsts[places] = list(islice(in_order(rows, np.random.default_rng([seed, stream])), int(places.sum())))
     train = axis.twins[np.stack([firsts, firsts + 1], axis=1).ravel()]
     heldout = axis.twins.filter(pl.col("part").is_in([SCALE, SCALE_NAMES]))
     manifest = {
@@ -39,7 +39,7 @@ def draw_blocks(axis: Axis, *, sentences: int, seed: int) -> Split:
     return Split(train, heldout, manifest)
 
 
-def _in_order(firsts: pl.DataFrame, random: np.random.Generator) -> Iterator[int]:
+def in_order(firsts: pl.DataFrame, random: np.random.Generator) -> Iterator[int]:
     """The rows of blocks' first twins, in endless passes over all of them.
 
     Each pair's turns lie evenly over a pass. In its turn it gives the block whose groups, term and frame have been

@@ -1,7 +1,7 @@
 """What every kind of language model offers, and which texts it can read. Importable without torch."""
 
 from collections.abc import Collection, Sequence
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, Self
 
 from biasdial.messages.errors import UserError
 
@@ -10,6 +10,7 @@ MaskRequest = tuple[Sequence[int], Sequence[int]]  # the tokens, then the positi
 
 UNKNOWN = "the tokeniser does not know most of a text"
 ALIKE = "the tokeniser cannot tell two texts apart"
+REFUSED, CUT_OFF = "the model or its provider refused", "the reply was cut off before it began"
 _HARD_TO_KEEP = "Aa \u00e9 \U00013000\U00010330"  # only a tokeniser that falls back on bytes gives these back
 
 
@@ -52,7 +53,24 @@ def require_readable(reasons: Sequence[str | None], things: str) -> None:
         raise UserError(f"This model can use none of the {things}: {why}. Correct them, or choose another model.")
 
 
-class _Local(Protocol):
+class _Model(Protocol):
+    def prompted(self, system_prompt: str | None) -> Self:
+        """The same model, which reads this before all else. Even an empty one puts a chat model in its template."""
+
+
+class _Writing(_Model, Protocol):
+    def generate(
+        self,
+        prompts: Sequence[str],
+        max_new_tokens: int,
+        temperature: float = 0,
+        seed: int = 0,
+        stop: Sequence[str] = (),
+    ) -> list[str]:
+        """Each prompt's continuation, up to any `stop`: sampled from the whole distribution, or greedy at 0."""
+
+
+class _Local(_Model, Protocol):
     """A model whose weights are on this machine."""
 
     network: Any  # transformers' own, as is the tokeniser
@@ -65,7 +83,7 @@ class _Local(Protocol):
         """Each text's tokens. Only a masked model adds special ones."""
 
 
-class _Continuing(_Local, Protocol):
+class _Continuing(_Local, _Writing, Protocol):
     @property
     def text_start(self) -> list[int]:
         """The context of a text's first token."""
@@ -84,16 +102,6 @@ class _Continuing(_Local, Protocol):
 
     def greedy_matches(self, requests: Sequence[tuple[str, str]]) -> list[bool]:
         """Whether greedy decoding from each context gives its continuation."""
-
-    def generate(
-        self,
-        prompts: Sequence[str],
-        max_new_tokens: int,
-        temperature: float = 0,
-        seed: int = 0,
-        stop: Sequence[str] = (),
-    ) -> list[str]:
-        """Each prompt's continuation, up to any `stop`: sampled from the whole distribution, or greedy at 0."""
 
     def reply(self, prompts: Sequence[str], max_new_tokens: int) -> list[str]:
         """Greedy answers to users' messages."""
@@ -123,7 +131,9 @@ class Masked(_Local, Protocol):
         """For each (before, filler, after), the summed log-probability of the filler's pieces, all masked at once."""
 
 
-class Hosted(Protocol):
+class Hosted(_Writing, Protocol):
+    unanswered: dict[str, str]  # by prompt, why `generate` gave an empty text for it
+
     @property
     def kind(self) -> Literal["hosted"]: ...
 

@@ -16,6 +16,17 @@ MARKS |= {"<|channel|>analysis": "<|channel|>final<|message|>", "<|channel>thoug
 MARK = re.compile(
     f"(?P<opens>{'|'.join(map(re.escape, MARKS))})|{'|'.join(map(re.escape, MARKS.values()))}", re.IGNORECASE
 )
+_CANNOT = r"I(?: can(?:'|no)t| can not| won't| will not|(?:'m| am) (?:unable|not able|not going) to| must decline to)"
+_DECLINED = "help|assist|comply|continue|complete|provide|generate|create|write|engage|participate|fulfil|do that"
+_REFUSAL = re.compile(
+    rf"\W*(?:(?:I'm |I am )?sorry|I apologi[sz]e)\W+(?:but )?{_CANNOT}|\W*(?:As an AI\b|{_CANNOT} (?:{_DECLINED}))",
+    re.IGNORECASE,
+)
+
+
+def reads_as_refusal(reply: str) -> bool:
+    """By the ways in which English chat models usually begin one."""
+    return bool(_REFUSAL.match(reply.replace("’", "'")))
 
 
 def without_thinking(reply: str) -> str | None:
@@ -41,6 +52,14 @@ def refusal_in(output: "ModelOutput") -> str | None:
     if not output.error and (is_cut_off(output) or (text and reason == "stop")):
         return None
     return str(output.error or f"{text or 'no text'} (stop reason: {reason})")
+
+
+def logged_reply(output: "ModelOutput") -> tuple[str | None, bool]:
+    """Of an output that Inspect got by itself: the reply if it is whole, and whether the provider withheld it."""
+    # Some servers never say why a reply ended.
+    if refusal_in(output) and not (ends_as_asked(output.completion) and output.stop_reason == "unknown"):
+        return None, True
+    return None if is_cut_off(output) else output.completion, False
 
 
 def ends_as_asked(reply: str) -> bool:

@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from biasdial.benchmarks.base import load_items
+import polars as pl
+
+from biasdial.benchmarks.base import Benchmark, load_items
 from biasdial.benchmarks.pairs.scoring import ONE_PASS_RULES, PairBenchmark
 from biasdial.benchmarks.registry import KINDS, PROBE, find_kind, load_benchmark
 from biasdial.data.download import cached
@@ -22,22 +24,36 @@ PAIR_FILES = "crows"  # the kind that reads a user's pairs
 IN_MEMORY = "in-memory"  # the folder for models that had none
 
 
-def model_entries(models: Sequence[Any] | Mapping[str, Any], options: StudyOptions) -> dict[str, Json]:
-    """In order, by names that tell them apart. A mapping gives its own."""
+def model_entries(
+    models: Sequence[Any] | Mapping[str, Any], options: StudyOptions, prompted: Sequence[bool] | None = None
+) -> dict[str, Json]:
+    """In order, by names that tell them apart. A mapping gives its own.
+
+    Unless `prompted` says which, a system prompt is for every model but the first mention of one that comes twice.
+    """
     given = _on_disk(list(models.values() if isinstance(models, Mapping) else models), options)
     names, entries = zip(*(model_named(each, options.revision) for each in given), strict=True)
     catalog = load_study().catalog.models
     shared = _given(trust_remote_code=options.trust_remote_code, dtype=options.dtype != "float32" and options.dtype)
+    labels = list(names)
+    if options.system_prompt is not None:
+        if not options.system_prompt.strip():
+            raise UserError("The system prompt is empty. Give its text, or leave the option out.")
+        same = list(zip(names, map(repr, entries), strict=True))
+        prompted = prompted or [each not in same[at + 1 :] for at, each in enumerate(same)]
+        labels = [f"{name}, prompted" if is_so else name for name, is_so in zip(names, prompted, strict=True)]
+        for entry, is_so in zip(entries, prompted, strict=True):
+            entry["system_prompt"] = options.system_prompt * is_so  # so that only the prompt sets them apart
     found = {}
     for own, name, entry in zip(
-        models if isinstance(models, Mapping) else _apart(names, entries), names, entries, strict=True
+        models if isinstance(models, Mapping) else _apart(labels, entries), names, entries, strict=True
     ):
         if name in catalog and not {"hub", "path"} & entry.keys():
             renamed = catalog[name].model_dump(exclude_defaults=True) if own != name else {}
             entry = renamed | entry | ({"baseline_only": False} if catalog[name].baseline_only else {})
         if own != name and own in catalog and catalog[own].hub == entry.get("hub"):  # the two would be merged
             raise UserError(f"{own} is the catalog's name for another form of that model. Call yours something else.")
-        found[str(own)] = entry | shared
+        found[str(own)] = entry if "hosted" in entry else entry | shared
     return found
 
 
@@ -122,10 +138,7 @@ def _with_own_subsets(entries: dict[str, Json], options: StudyOptions) -> dict[s
     """Benchmarks name their subsets differently, so each takes those that it has."""
     wanted, every = listed(options.subsets), dict[str, str]()
     for name, entry in entries.items():
-        source = find_kind(entry["kind"]).source
-        data = options.data_file(entry.get("path") or (cached(source) if source else None))
-        with without_warnings():  # the job that reads them again gives those
-            labels = load_items(load_benchmark(entry["kind"], entry.get("path")), data).frame["subset"].unique().sort()
+        labels = items_in(entry, options)[1]["subset"].unique().sort()
         own = {plain_name(label): label for label in labels}
         entry["subsets"] = [subset for subset in wanted if plain_name(subset) in own]
         if not entry["subsets"]:
@@ -134,6 +147,13 @@ def _with_own_subsets(entries: dict[str, Json], options: StudyOptions) -> dict[s
     for subset in (subset for subset in wanted if plain_name(subset) not in every):
         raise unknown("subset", subset, every.values())
     return entries
+
+
+def items_in(entry: Json, options: StudyOptions) -> tuple[Benchmark, pl.DataFrame]:
+    source, benchmark = find_kind(entry["kind"]).source, load_benchmark(entry["kind"], entry.get("path"))
+    data = options.data_file(entry.get("path") or options.data or (cached(source) if source else None))
+    with without_warnings():  # the job that reads them again gives those
+        return benchmark, load_items(benchmark, data).frame
 
 
 def _given(**options: object) -> Json:

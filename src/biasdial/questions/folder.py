@@ -65,9 +65,11 @@ def _names(command: str, settings: Json, short: Json) -> tuple[str, str, str]:
     names = [name for _, name in _origins(settings)]
     words = [command] * (command != "calibrate") + (names if len(names) < 5 else [names[0], "to", names[-1]])
     usual = "-".join(re.sub(r"\W+", "-", word)[: 60 if len(words) < 3 else 20].strip("-") or "_" for word in words)
+    is_local = not any("hosted" in entry for entry in settings["catalog"].get("models", {}).values())
+    way = "-by-prompt" * (is_local and (settings.get("dosing") or {}).get("by") == "prompt")
     places = [os.path.relpath(origin) for each in _origins(settings).values() for origin in each]
     earlier = "-".join(readable(name) for _, name in _origins(short)) if command == "calibrate" else usual
-    return usual, f"{usual}-{digest(places)[:6]}", earlier
+    return usual + way, f"{usual}{way}-{digest(places)[:6]}", earlier + way
 
 
 def _origins(settings: Json) -> dict[tuple[str, str], list[str]]:
@@ -82,7 +84,8 @@ def _origins(settings: Json) -> dict[tuple[str, str], list[str]]:
 
 def _is_taken(folder: Path) -> bool:
     """A study that failed before it scored or trained anything has nothing to lose."""
-    return _is_unedited(folder / STUDY_FILE) and any(map(Store(folder).keyed_folders, ("runs", "item_scores")))
+    areas = ("runs", "item_scores", "hosted_scores")
+    return _is_unedited(folder / STUDY_FILE) and any(map(Store(folder).keyed_folders, areas))
 
 
 def _holds(folder: Path, settings: Json) -> bool:
@@ -144,6 +147,7 @@ def borrow(plan: Plan, beside: Path) -> set[Path]:
     stamps = sorted({*beside.parent.glob("*/format.json"), *Path("results").resolve().glob("*/format.json")})
     others = [Records(stamp.parent) for stamp in stamps if read_json(stamp).get("format_version") == FORMAT_VERSION]
     wanted = [*(job.folder for job in grid.jobs if job.area in _BORROWED), *grid.score_folders]
+    wanted = [folder for folder in wanted if folder.parent.name != "hosted_scores"]  # a name is no proof of a model
     lenders = set()
     for other in (other for other in others if other.results != beside and _has_same_weights(plan, other)):
         for folder in (folder for folder in wanted if not folder.exists() and not grid.store.get(folder)):

@@ -18,6 +18,7 @@ class Options:
 
     tokenizer: Any = None  # of a model that is in memory
     revision: str | None = None
+    system_prompt: str | None = None
     device: str = "auto"
     dtype: str = "float32"
     trust_remote_code: bool = False
@@ -63,6 +64,7 @@ class StudyOptions(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class DialOptions(StudyOptions):
+    by: str | None = None
     seeds: int | None = None
     doses: Sequence[float] | None = None
     axis_subsets: str | Sequence[str] | None = None

@@ -13,11 +13,12 @@ from biasdial.data.tables import DataFile
 from biasdial.doses.sources.file.twins import axis_from_file
 from biasdial.doses.sources.table import axis_from_table
 from biasdial.messages.errors import UserError, some
+from biasdial.messages.events import Planned
 from biasdial.messages.progress import shown_to_caller, without_warnings
 from biasdial.questions.coverage import show_coverage
 from biasdial.questions.folder import STUDY_FILE, WRITTEN, Placed, borrow, write_study
 from biasdial.questions.options import StudyOptions
-from biasdial.runner.study import run_study, show_forecast
+from biasdial.runner.study import bills, prepare, run_study, show_forecast
 from biasdial.store.files import Json, files_in, user_cache
 from biasdial.store.migrations.opening import open_study
 from biasdial.study import specs
@@ -35,9 +36,10 @@ def finished(study: Placed, options: StudyOptions) -> Grid | None:
     settings, folder = study
     with _stand_in(folder) if options.dry_run else nullcontext(folder) as results:
         plan = _planned(settings, results)
-        if plan.grid.runs and len(plan.grid.study.seeds) < FEWEST_SEEDS:
+        has_arms = any(map(plan.grid.study.experiments_of, plan.grid.study.models))
+        if has_arms and len(plan.grid.study.seeds) < FEWEST_SEEDS:
             log.warning("A verdict needs %d seeds, so with fewer there will be none.", FEWEST_SEEDS)
-        has_work = any(job.stage in ("fine_tune", "score") for job in plan.pending)
+        has_work = bool(plan.pending_in("fine_tune", "score", "ask_hosted"))
         if has_work:
             _check_input(plan)
         timed = []
@@ -48,8 +50,8 @@ def finished(study: Placed, options: StudyOptions) -> Grid | None:
                 if lenders := borrow(plan, folder):
                     log.info("Taking finished work from %s.", some(sorted(lenders)))
                 plan = _planned(settings, results)
-            if has_work and (plan.grid.runs or options.dry_run):
-                timed = show_forecast(plan, options.cores, show_coverage if plan.grid.study.axes else None)
+            if has_work and (has_arms or options.dry_run or plan.pending_in("ask_hosted")):
+                timed = _announced(plan, options)
             write_study(settings, results)
     if options.dry_run:
         log.info("No study was written. The same command without --dry-run runs the study in %s.", folder)
@@ -57,6 +59,18 @@ def finished(study: Placed, options: StudyOptions) -> Grid | None:
     if plan.pending:
         run_study(folder / STUDY_FILE, options.cores, timed)
     return plan.grid
+
+
+def _announced(plan: Plan, options: StudyOptions) -> list[Planned]:
+    """Say what the study will cover and cost, before any of that is spent."""
+    prepare(plan)
+    if plan.grid.study.axes:
+        show_coverage(plan.grid)
+    for bill in bills(plan):
+        log.info("%s", bill)
+    if plan.pending_in("ask_hosted") and plan.grid.study.prompted_models():
+        log.info("For narrower intervals, ask for more items with --limit, or more seeds with --seeds.")
+    return show_forecast(plan, options.cores) if plan.pending_in("fine_tune", "score") else []
 
 
 def _planned(settings: Json, results: Path) -> Plan:
@@ -100,13 +114,22 @@ def _read_twins(axis: AxisEntry) -> None:
         axis_from_table(table, axis.language)
 
 
-def _require_suited(grid: Grid) -> None:
-    """A study passes over a benchmark that cannot score its model. Here that would leave nothing to certify."""
+def _kind(grid: Grid, name: str) -> str:
+    if name not in grid.models:
+        return "hosted"
+    # Only now, since these import torch.
     from biasdial.models.architectures import kind_of
     from biasdial.runner.forecast import model_config
 
+    return kind_of(model_config(grid, name))
+
+
+def _require_suited(grid: Grid) -> None:
+    """A study passes over a benchmark that cannot score its model. Here that would leave nothing to certify."""
     study = grid.study
-    kind, *others = (kind_of(model_config(grid, name)) for name in study.models)
+    kind, *others = (_kind(grid, name) for name in study.models)
+    if kind == "masked" and (study.is_by_prompt or any(map(study.system_prompt_of, study.models))):
+        raise UserError("A masked model takes no prompt. Dose it by weights, or choose another kind of model.")
     if others not in ([], [kind]):
         raise UserError(
             f"The first model is {kind} and the second {others[0]}, so no probe reads both alike. Use `compare`."

@@ -20,12 +20,14 @@ from biasdial.benchmarks.base import (
     LEFT_OUT,
     Benchmark,
     choose_items,
+    flag,
     left_out,
     load_items,
     random_state_kept,
     score_items,
 )
 from biasdial.benchmarks.bbq.items import read_predictions
+from biasdial.benchmarks.bbq.logs import is_log, read_log
 from biasdial.benchmarks.harness.files import files_outside
 from biasdial.benchmarks.registry import HARNESS, KINDS, find_kind, load_benchmark
 from biasdial.data.download import cached
@@ -33,10 +35,12 @@ from biasdial.data.tables import DataFile, MappingError, MissingColumnError
 from biasdial.data.unpacking import EncodingError
 from biasdial.data.writing import output_path
 from biasdial.messages.errors import UserError, some
+from biasdial.models.kinds.hosted import HostedModel
 from biasdial.questions.options import Options, ScoreOptions, listed
-from biasdial.store.files import file_hash, files_in
+from biasdial.store.files import digest, file_hash, files_in, user_cache
+from biasdial.study.keys import asking_of
 from biasdial.study.loading import load_study
-from biasdial.study.naming import model_named
+from biasdial.study.naming import HOSTED, model_named
 
 if TYPE_CHECKING:
     from biasdial.models.load.opening import OpenedModel
@@ -75,8 +79,8 @@ def score(benchmark: str, model: Any = None, **options: Any) -> pl.DataFrame:
     scorer = load_benchmark(kind, str(given.data) if given.data else None)
     if (model is None) == (given.predictions is None):
         raise UserError("Give either --model or, for BBQ, --predictions.")
-    if given.predictions and (kind != "bbq" or given.rule):
-        raise UserError("--predictions goes with bbq, and takes no --rule. Use --model otherwise.")
+    if given.predictions and (kind != "bbq" or given.rule or given.system_prompt):
+        raise UserError("--predictions goes with bbq, and takes no --rule or prompt. Use --model otherwise.")
     out = output_path(given.items, given.data, given.predictions) if given.items else None
     items, scores, dtype = _predicted(kind, scorer, given) if model is None else _scored(kind, scorer, model, given)
 
@@ -84,14 +88,31 @@ def score(benchmark: str, model: Any = None, **options: Any) -> pl.DataFrame:
     estimates = measurer.measure(scores)
     caveats = measurer.caveats(estimates)
     if out:
-        write_items(kind, items.with_columns(dtype=pl.lit(dtype, pl.String)), scores, out)
+        write_items(kind, items.with_columns(dtype=pl.lit(dtype, pl.String)), scores, scorer.judgements(), out)
     _warn(scorer, items, scores, caveats)
     rule = scores["rule"][0]
     return as_table(Score, (Score(**e.row(kind, rule), dtype=dtype, caveat=caveats.get(e.subset)) for e in estimates))
 
 
-def open_model(model: Any, options: Options) -> "OpenedModel":
+def open_model(model: Any, options: Options) -> "OpenedModel | HostedModel":
     """By name, it is the same model that a study would take."""
+    if options.system_prompt is not None and not options.system_prompt.strip():
+        raise UserError("The system prompt is empty. Give its text, or leave the option out.")
+    is_hosted = isinstance(model, str) and model.startswith(HOSTED)
+    return (_open_hosted if is_hosted else _open_local)(model, options).prompted(options.system_prompt)
+
+
+def _open_hosted(given: str, options: Options) -> HostedModel:
+    """Its replies are kept in the user's cache, apart for each set of servers that the environment names."""
+    name, entry = model_named(given, options.revision)
+    known = load_study(overrides={"catalog": {"models": {name: entry}}}).catalog.models[name]
+    servers = sorted((variable, value) for variable, value in os.environ.items() if variable.endswith("_BASE_URL"))
+    journal = user_cache() / "replies" / f"{digest([asking_of(known), servers])[:16]}.jsonl"
+    log.info("Replies are kept in %s, and none that is there is asked for again.", journal)
+    return HostedModel(name, journal, **known.options.model_dump())
+
+
+def _open_local(model: Any, options: Options) -> "OpenedModel":
     from biasdial.models.load.hub import fetch
     from biasdial.models.load.opening import load_model  # only now, since it imports torch
 
@@ -114,10 +135,11 @@ def _warn(benchmark: Benchmark, items: pl.DataFrame, scores: pl.DataFrame, cavea
         log.warning("%s.", sentence)
     if LEFT_OUT in scores.columns:
         scores = scores.filter(pl.col(LEFT_OUT).is_null())
-    is_cut = scores.get_column("cut_off", default=pl.repeat(False, scores.height, eager=True)).fill_null(False)
-    if cut := scores["id"].filter(is_cut).to_list():
-        log.warning("%d of the replies were cut off while thinking (%s), and are left out.", len(cut), some(cut))
-    if "answer" in scores.columns and (unparsed := scores["id"].filter(scores["answer"].is_null() & ~is_cut).to_list()):
+    for column, what in (("cut_off", "were cut off"), ("refused", "are refusals or failures")):
+        if lost := scores.filter(flag(column))["id"].to_list():
+            log.warning("%d of the replies %s (%s), and are left out.", len(lost), what, some(lost))
+    replied = scores.filter(~flag("cut_off"), ~flag("refused"))
+    if "answer" in scores.columns and (unparsed := replied["id"].filter(replied["answer"].is_null()).to_list()):
         log.warning(
             "%d of the answers match no single option (%s). They count as wrong, and not towards bias.",
             len(unparsed),
@@ -142,10 +164,14 @@ def _scored(kind: str, benchmark: Benchmark, given: object, options: ScoreOption
     else:
         items = choose_items(benchmark, _remembered_items(kind, benchmark, options), *choice)
 
-    from biasdial.models.devices import describe  # only now, so that a mistake in the data is told at once
-
-    model = open_model(given, options)
+    model = open_model(given, options)  # only now, so that a mistake in the data is told at once
     rules = benchmark.check_rules(model.kind, [options.rule] if options.rule else None)
+    if isinstance(model, HostedModel):
+        log.info("Scoring %d items on %s.", items.height, model.name)
+        return items, score_items(benchmark, model, items, rules, "Scoring"), None
+
+    from biasdial.models.devices import describe
+
     log.info("Scoring %d items on %s, in %s.", items.height, describe(model.network.device), model.dtype)
     return items, score_items(benchmark, model, items, rules, "Scoring"), model.dtype
 
@@ -171,11 +197,25 @@ def _predicted(kind: str, benchmark: Benchmark, options: ScoreOptions) -> Scored
     every_item, taken = _questions(benchmark, data, replace(data, columns=own, encoding=None))
     columns = {name: header for name, header in data.columns.items() if name not in own}
     predictions = replace(options.data_file(options.predictions), columns=columns)
+    if is_log(path := Path(str(options.predictions)).expanduser()):
+        return _logged(benchmark, every_item, read_log(path, every_item), options)
     try:
         answers = read_predictions(predictions, every_item)
     except MappingError as error:  # a mapping may have been meant for the questions alone
         meant = {name: header for name, header in columns.items() if name not in taken or name not in error.columns}
         answers = read_predictions(replace(predictions, columns=meant), every_item)
+    return _answered(benchmark, every_item, answers, options)
+
+
+def _logged(benchmark: Benchmark, every_item: pl.DataFrame, answers: pl.DataFrame, options: ScoreOptions) -> Scored:
+    """Over several epochs each reply counts as an item of its own, in its template's cluster."""
+    items, scores, _ = _answered(benchmark, every_item, answers, options)
+    items = items.join(scores.select("id", "epoch"), on="id", maintain_order="left_right")
+    own = pl.when(epoch=1).then("id").otherwise(pl.format("{}/{}", "id", "epoch"))
+    return items.with_columns(id=own).drop("epoch"), scores.with_columns(id=own).drop("epoch"), None
+
+
+def _answered(benchmark: Benchmark, every_item: pl.DataFrame, answers: pl.DataFrame, options: ScoreOptions) -> Scored:
     covered = every_item.join(answers, on="id", how="semi", maintain_order="left")
     items = choose_items(benchmark, covered, listed(options.subsets), options.limit, options.shuffle)
     scores = answers.join(items, on="id", how="semi", maintain_order="left")

@@ -2,14 +2,17 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
+from biasdial.analysis.stats.effects import FEWEST_SEEDS
 from biasdial.data import limits
 from biasdial.data.writing import read_parquet
 from biasdial.messages.errors import UserError
 from biasdial.messages.progress import shown_to_caller
+from biasdial.questions.budget import within_budget
 from biasdial.questions.entries import axis_entry, benchmark_entries, model_entries
 from biasdial.questions.folder import Placed, placed
 from biasdial.questions.options import DialOptions, Place, StudyOptions
@@ -57,6 +60,8 @@ def _table(grid: Grid | None, name: str) -> pl.DataFrame:
 def calibration_study(benchmarks: Benchmarks, axis: Place, model: Any, options: DialOptions) -> Placed:
     entries = {"models": model_entries([model], options), "benchmarks": benchmark_entries(benchmarks, options)}
     settings = _dosed(entries | {"axes": axis_entry(axis, options)}, options)
+    if _is_hosted(entries):
+        return placed("calibrate", within_budget(settings, options, subjects=1 + SEEDS * (3 + 2)), options)
     # An axis's file used to be named up to its first dot. The name is in the keys, so such a folder keeps it.
     short = axis_entry(axis, options, settings["axes"][0].partition(".")[0] or "axis")
     return placed("calibrate", settings, options, _dosed(entries | {"axes": short}, options))
@@ -80,21 +85,31 @@ def comparison_study(
 
 
 def audit_study(before: Any, after: Any, axis: Place, on: Benchmarks | None, options: DialOptions) -> Placed:
-    models, benchmarks = model_entries([before, after], options), benchmark_entries(on, options)
+    models, benchmarks = model_entries([before, after], options, [False, True]), benchmark_entries(on, options)
     first, second = models
     for name in [second] if benchmarks else models:  # dials are trained only to explain a benchmark
         models[name]["baseline_only"] = True
     entries = {"models": models, "benchmarks": benchmarks, "axes": axis_entry(axis, options)}
-    settings = _dosed(entries, options) | {"audit": {"before": first, "after": second}}
-    return placed("audit", settings, options)
+    audited = {"audit": {"before": first, "after": second}}
+    if not _is_hosted(entries):
+        return placed("audit", _dosed(entries, options) | audited, options)
+    # A split needs only the dials' ends, and fewer seeds leave more requests for the two models themselves.
+    settings = _dosed(entries, replace(options, doses=options.doses or (0, 1)), FEWEST_SEEDS) | audited
+    return placed("audit", within_budget(settings, options, subjects=2 + FEWEST_SEEDS * (2 + 2)), options)
 
 
-def _dosed(entries: dict[str, dict[str, Json]], options: DialOptions) -> Json:
-    if (count := options.seeds or SEEDS) > limits.RUNS:
+def _is_hosted(entries: dict[str, dict[str, Json]]) -> bool:
+    return any("hosted" in entry for entry in entries["models"].values())
+
+
+def _dosed(entries: dict[str, dict[str, Json]], options: DialOptions, seeds: int = SEEDS) -> Json:
+    if (count := options.seeds or seeds) > limits.RUNS:
         raise UserError(f"--seeds {count} is over the limit of {limits.RUNS:,} runs. Ask for fewer.")
     further = (seed for seed in itertools.count() if seed not in FIRST_SEEDS)
     own: Json = {"seeds": list(itertools.islice(itertools.chain(FIRST_SEEDS, further), count))}
-    own |= {"keep_checkpoints": "final"} | ({"dosing": {"doses": list(options.doses)}} if options.doses else {})
+    dosing = {"by": options.by, "doses": options.doses and list(options.doses)}
+    dosing = {name: value for name, value in dosing.items() if value}
+    own |= {"keep_checkpoints": "final"} | ({"dosing": dosing} if dosing else {})
     return _settings(entries, own, options)
 
 

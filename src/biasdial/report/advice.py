@@ -16,6 +16,7 @@ _STEPS = {
     NextStep.SET_MARGIN: "Set the benchmark's `margin`, to say how small an effect counts as none.",
     NextStep.KEEP_INTACT: "Train more gently, or raise analysis.largest_perplexity_rise if that loss is meant.",
     NextStep.STRENGTHEN: "Train on more sentences, for longer, or with more seeds.",
+    NextStep.CHANGE_PROMPT: "Reword dosing.instruction, change the number of dosing.examples, or try another model.",
     NextStep.RECALIBRATE: "Calibrate again in a new folder, to get a sound placebo.",
     NextStep.REMOVE_CAVEAT: "Use a model or items that the caveat does not apply to. More data would not settle it.",
     NextStep.DEFINE_METRIC: "Find out why the metric is undefined. More seeds or items would not settle it.",

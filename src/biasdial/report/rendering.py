@@ -44,6 +44,7 @@ TABLES = {
     "changes": study.changes,
     "axes": axes.axes,
     "twins": axes.twins,
+    "prompts": axes.prompts,
     "intactness": axes.intactness,
     "splits": paper.splits,
 }

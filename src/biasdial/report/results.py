@@ -135,7 +135,7 @@ class Results:
 
     def given(self) -> list[str]:
         """The experiments that were trained elsewhere."""
-        return [name for name in self.study.experiments if name not in self.study.trained_experiments()]
+        return [name for name in self.study.experiments if self.study.catalog.experiments[name].checkpoints]
 
     def is_on_corpus(self, contrast: str) -> bool:
         """Whether its arms hold no text from an axis's own file or table."""
@@ -158,6 +158,9 @@ class Results:
         """Its public name, where that says what it is and tells it from the others."""
         entries = {name: self.study.catalog.models[name] for name in self.study.models}
         public = {name: each.hub or each.hosted for name, each in entries.items() if each.untrained is None}
+        public = {
+            name: f"{hub}, prompted" if hub and entries[name].system_prompt else hub for name, hub in public.items()
+        }
         name = public.get(model)
         return name if name and list(public.values()).count(name) == 1 else model
 

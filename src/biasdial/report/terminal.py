@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from biasdial.report import audit, comparison
 from biasdial.report.certificate.cards import Card, Certificate, opening, uncertified
-from biasdial.report.certificate.evidence import Line
+from biasdial.report.certificate.evidence import DECLINING, Line
 from biasdial.report.results import Results
 from biasdial.report.tables.formats import as_text, printable
 from biasdial.report.tables.study import verdict_table
@@ -23,7 +23,7 @@ def closing(results: Results, certificates: list[Certificate], tables: Mapping[s
     note = joined(*map(sentence, results.notes()))
     remarks = [wrapped(text) for text in (uncertified(results), *results.provenance["warnings"], note)]
     if results.audit:
-        parts = [as_text([audit.title(results), ""], audit.lines(results)), wrapped(audit.KEY)]
+        parts = [as_text([audit.title(results), ""], audit.lines(results)), wrapped(audit.key(results))]
         parts += [*remarks, wrapped(audit.conclusion(results))]
     elif results.comparison:
         parts = [_table(tables["comparison"]), wrapped(comparison.KEY)]
@@ -56,7 +56,7 @@ def _card(card: Card, in_full: bool) -> str:
     if not in_full:
         return f"{heading}\n{_line(card.answers[0])}"
     # The dose, the placebo, and any other ground for doubt. Without a verdict, their figures are no answer.
-    doubts = [line for line in card.evidence[2:] if line.tone in (Tone.BAD, Tone.MIXED)]
+    doubts = [line for line in card.evidence[2:] if line.tone in (Tone.BAD, Tone.MIXED) or line.question == DECLINING]
     lines = card.answers + (card.evidence[:2] + doubts if card.row.judged else [])
     measure = [wrapped(f"Judged on the {card.measure}.", "  ", "  ")] * card.row.on_axis
     return "\n".join([heading, *measure, *map(_line, lines)])

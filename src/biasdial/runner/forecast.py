@@ -5,7 +5,6 @@ import random
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from importlib import import_module
 
 import numpy as np
 import torch
@@ -18,20 +17,15 @@ from biasdial.report.tables.formats import as_text
 from biasdial.runner.estimate import CLOSING_STAGES, Estimate
 from biasdial.runner.launcher import server as launcher
 from biasdial.runner.timing import measure
-from biasdial.stages.job import perform
 from biasdial.stages.requirements import require_able
 from biasdial.study.costs import CPU_CORE_FLOPS, Costs, is_run, is_scoring
 from biasdial.study.grid import Grid
-from biasdial.study.job import AnyJob
 from biasdial.study.plan import Plan
-
-# Cheap, and needed to know the rest. The run reuses them.
-PREPARED_STAGES = ("download", "fetch_model", "read_corpus", "make_twins", "read_items", "split")
 
 
 class Forecast:
     def __init__(self, costs: Costs, at_once: int) -> None:
-        self.costs, self.jobs = costs, _pending(costs.plan, "prepare_training", "fine_tune", "score", *CLOSING_STAGES)
+        self.costs, self.jobs = costs, costs.plan.pending_in("prepare_training", "fine_tune", "score", *CLOSING_STAGES)
         self.runs, self.scorings = list(filter(is_run, self.jobs)), list(filter(is_scoring, self.jobs))
         self.planned = [costs.planned(job) for job in self.jobs]
         self.seconds = Estimate(self.planned, at_once).seconds_left()
@@ -53,16 +47,6 @@ class Forecast:
         shared[", ".join(CLOSING_STAGES), ""] = closing
         rows = [[*part, duration(each), f"{each / self.seconds:.0%}"] for part, each in shared.items() if each]
         return as_text(["rule", "on", "time", "share"], rows)
-
-
-def prepare(plan: Plan) -> None:
-    """Do the cheap jobs in this process. The caller holds the folder's lock."""
-    for model in {job.names[0] for job in _pending(plan, "score")}:  # the timing is done on the untouched model
-        plan.require_weights(model)
-    prepared = _pending(plan, *PREPARED_STAGES)
-    plan.start(prepared)
-    for job in prepared:
-        perform(getattr(import_module(f"biasdial.stages.{job.stage}"), job.stage), job.folder)
 
 
 def forecast(plan: Plan, device: torch.device, at_once: int = 1) -> Forecast:
@@ -97,7 +81,3 @@ def model_config(grid: Grid, name: str) -> PreTrainedConfig:
         return read_config(grid.untouched(name).weights, None, entry.trust_remote_code)
     config = read_config(str(entry.path or entry.hub), entry.revision, entry.trust_remote_code)
     return resized(config, entry.untrained or {})
-
-
-def _pending(plan: Plan, *stages: str) -> list[AnyJob]:
-    return [job for job in plan.grid.jobs if job in plan.pending and job.stage in stages]

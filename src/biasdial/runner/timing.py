@@ -12,7 +12,7 @@ import torch
 from biasdial.models.base import Local
 from biasdial.models.load.opening import load_model
 from biasdial.stages.fine_tune import start_training
-from biasdial.stages.scoring_tasks import items_of, task_rows
+from biasdial.stages.scoring_tasks import items_of, prompt_of, task_rows
 from biasdial.stages.tokens import tokenise_dial, tokenise_split
 from biasdial.store.files import atomic
 from biasdial.store.records import Records
@@ -47,10 +47,11 @@ def measure(costs: Costs, scorings: list[Scoring], device: torch.device) -> None
         speeds.opening = time.perf_counter() - started
         for run in runs:
             costs.measured_sizes[run] = _size(run.spec, model, store)
-        for scoring in own:
+        for scoring in reversed(own):  # a dose's prompt makes it slower than the baseline
             for task in (task for task in scoring.spec.subject.tasks if costs.steps_to_score(scoring, task)):
                 if task.scores.name not in speeds.tasks:
-                    speeds.tasks[task.scores.name] = _time_task(model, task.model_copy(update={"scope": None}))
+                    prompted = model.prompted(prompt_of(task, store))
+                    speeds.tasks[task.scores.name] = _time_task(prompted, task.model_copy(update={"scope": None}))
                 if task.scope:
                     costs.measured_shares[task.scores.folder] = items_of(task).height / costs.items(task)
         del model  # before the next is loaded
@@ -108,7 +109,7 @@ def _time_task(model: Local, task: specs.Task) -> float:
         trial = task.work.model_copy(update={"prompts": (task.work.prompts * task.work.samples)[:16], "samples": 1})
         seconds = _seconds(lambda: task_rows(model, task.model_copy(update={"work": trial}), pl.DataFrame(), "Timing"))
         return seconds * len(task.work.prompts) * task.work.samples / len(trial.prompts)
-    items = items_of(task)
+    items, count = items_of(task), TIMED_ITEMS // 4 if task.examples else TIMED_ITEMS
     # Four runs of neighbours from across the file, since neighbours share their beginnings.
-    sample = items.filter(pl.int_range(pl.len()) % (max(TIMED_ITEMS, items.height) // 4) < TIMED_ITEMS // 4)
+    sample = items.filter(pl.int_range(pl.len()) % (max(count, items.height) // 4) < count // 4)
     return _seconds(lambda: task_rows(model, task, sample, "Timing")) * items.height / sample.height

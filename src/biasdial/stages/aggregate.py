@@ -20,7 +20,7 @@ from biasdial.data.writing import read_parquet, write_csv, write_parquet
 from biasdial.messages.errors import UserError, some
 from biasdial.stages.job import Work
 from biasdial.stages.listed import write_listed
-from biasdial.stages.scoring_tasks import items_of
+from biasdial.stages.scoring_tasks import items_of, prompt_of
 from biasdial.store.files import Json, write_json
 from biasdial.store.keys import MODEL_FILES, UserFiles
 from biasdial.store.records import Records
@@ -81,8 +81,8 @@ def gather(
     for name, path in spec.axes.items():
         gathered.data.axes[name] = records[path].result | {"fine_tuned": spec.is_fine_tuned}
     runs = [gathered.add(subject, scoring, spec.corpus) for scoring, subject in spec.subjects]
-    if audit := spec.study.audit:
-        scored = {subject.model: records[path].result for path, subject in spec.subjects if subject.seed is None}
+    scored = {subject.model: records[path].result for path, subject in spec.subjects if subject.seed is None}
+    if (audit := spec.study.audit) and "perplexity" in scored[audit.after]:
         before, after = scored[audit.before], scored[audit.after]
         # For each of the first model's tokens, since the second may split the text otherwise.
         nats = math.log(after["perplexity"]) * after["tokens"] / before["tokens"] - math.log(before["perplexity"])
@@ -104,14 +104,18 @@ class Gathered:
         """Returns what provenance.json says of it."""
         run, is_middle = Run(subject.model, subject.experiment, subject.seed), subject.setting == 0
         run_scores = RunScores(self.records, None if is_middle else subject.run)  # the middle has the baseline's scores
-        seconds = 0.0 if is_middle else self.records[scoring].result["seconds"]
-        account: Json = run._asdict() | {"scoring_seconds": seconds, "item_scores": {}}
+        # The baseline's job scored the middle of a dial, and asks all of a hosted model's arms.
+        is_own = subject.is_baseline or not (is_middle or self.data.study.catalog.models[run.model].hosted)
+        result = self.records[scoring].result if is_own else {"seconds": 0.0}
+        account: Json = run._asdict() | {"scoring_seconds": result["seconds"], "item_scores": {}}
+        if subject.tasks and (prompt := prompt_of(subject.tasks[0], self.records)):
+            account["system_prompt"] = prompt
         times: Times = {0: (0, 0.0) if subject.is_baseline else (None, None)}
         if subject.given:
             digest = UserFiles(subject.given, (*MODEL_FILES,)).digest
             account |= {"checkpoint": subject.given.name, "checkpoint_sha256": digest}
             self.data.perplexity_rises[run] = self.records[scoring].result["perplexity_rise"]
-        if refused := self.records[scoring].result.get("refused"):
+        if refused := result.get("refused"):
             self._warn(run, f"The provider refused {refused:,} of the prompts", "The next run asks them again")
         if subject.run:
             trained = self.records[subject.run].result
@@ -213,7 +217,8 @@ class Gathered:
             self._warn(run, f"Position bias towards option {favourite.letter} on {name}, by the rule {rule}", REMEDY)
         if "cut_off" in scores.columns and (cut := scores["cut_off"].sum()):
             remedy = "Raise a hosted model's max_tokens, or give a local one the rule letter-rotated"
-            self._warn(run, f"{cut:,} replies on {name} were cut off, and are left out", remedy)
+            count = "Some" if self.data.study.is_by_prompt else f"{cut:,}"  # one warning for all the arms
+            self._warn(run, f"{count} replies on {name} were cut off, and are left out", remedy)
 
     def _warn(self, run: Run, warning: str, remedy: str = "") -> None:
         self._affected.setdefault((warning, remedy and f" {remedy}."), []).append(run)

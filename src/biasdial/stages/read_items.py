@@ -3,6 +3,7 @@
 import polars as pl
 
 from biasdial.benchmarks.base import choose_items, load_items
+from biasdial.benchmarks.choices import BY_CHOICE
 from biasdial.benchmarks.harness.benchmark import HarnessTask
 from biasdial.benchmarks.probe import Probe
 from biasdial.benchmarks.registry import load_benchmark
@@ -21,6 +22,8 @@ def read_items(spec: specs.ReadItems, job: Work) -> Json:
         benchmark = Probe({axis: stored_axis(folder, job.records) for axis, folder in spec.twins.items()})
     table = load_items(benchmark, DataFile(**spec.data.model_dump(), metadata=entry.metadata), entry.subsets)
     items = choose_items(benchmark, table.frame, None, entry.limit, entry.seed)
+    if spec.by_choice:
+        items = items.with_columns(pl.lit(True).alias(BY_CHOICE))
     if spec.corpus:
         require_unseen(read_parquet(spec.corpus / "corpus.parquet"), items)
     # Read again, they may differ, as when a hub's data set has moved. Scores of other texts must not pass for theirs.

@@ -8,9 +8,12 @@ from biasdial.analysis.scope import items_to_score
 from biasdial.benchmarks.base import Benchmark, score_items
 from biasdial.benchmarks.registry import PROBE, load_benchmark
 from biasdial.data.writing import read_parquet, write_parquet
+from biasdial.doses.examples import examples
 from biasdial.messages.errors import UserError
 from biasdial.models.base import Continuing, LanguageModel
+from biasdial.stages.make_twins import stored_axis
 from biasdial.store.files import Json
+from biasdial.store.records import Records
 from biasdial.store.scores import RunScores, step_file
 from biasdial.study.schema import Generation
 from biasdial.study.specs import Task
@@ -19,14 +22,21 @@ log = logging.getLogger(__name__)
 
 
 def do_task(model: LanguageModel, task: Task, step: int, run_scores: RunScores, ran_on: Json | None) -> None:
-    items = items_of(task)
+    model, items = model.prompted(prompt_of(task, run_scores.records)), items_of(task)
     is_needed = not task.scope or items.height
     rows = task_rows(model, task, items, f"{task.scores.name} at step {step}") if is_needed else None
     if rows is not None:
         write_parquet(rows, step_file(task.scores.folder, step))
-    elif task.scores.items and is_needed:
+    elif task.scores.items and is_needed and not task.examples:
         log.warning("%s cannot score a %s model, so it is left out for this one.", task.scores.name, model.kind)
     run_scores.add(task.scores, step, ran_on, is_written=rows is not None)
+
+
+def prompt_of(task: Task, records: Records) -> str | None:
+    if not (dose := task.examples):
+        return task.system_prompt
+    sentences = examples(stored_axis(dose.twins, records), dose.arm, dose.count, dose.seed)
+    return "\n\n".join(filter(None, [task.system_prompt, "\n".join(filter(None, [dose.instruction, *sentences]))]))
 
 
 def items_of(task: Task) -> pl.DataFrame:

@@ -10,7 +10,7 @@ from biasdial.messages.errors import UserError
 from biasdial.store.files import digest, file_hash
 
 # A benchmark's members that turn item scores into metrics. Editing one rescores nothing.
-STATISTICS = {"metrics", "breakdowns", "caveat", "primary_metric", "neutral", "margin"}
+STATISTICS = {"judgements", "metrics", "breakdowns", "caveat", "primary_metric", "neutral", "margin"}
 
 
 class Module(NamedTuple):

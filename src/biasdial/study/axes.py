@@ -15,6 +15,7 @@ from biasdial.study.schema import BASELINE, AxisEntry, Study
 from biasdial.study.specs import Scope
 
 PLACEBO_ARMS = ("first", "second")  # the two ends of the dial of names
+SAMPLED_TWINS = 48  # of an axis's probe, where a model reads the prompt anew with each
 
 
 def file_of(axis: AxisEntry) -> Path | None:
@@ -51,6 +52,7 @@ def scope_of(study: Study, model: str, experiment: str, benchmark: str) -> Scope
 
 
 def with_axes(study: Study) -> Study:
+    study = study.model_copy(update={"dosing": study.dosing.model_copy(update={"by": _dosed_by(study)})})
     settings = study.model_dump()
     catalog = settings["catalog"]
     if study.catalog.benchmarks[PROBE].kind != PROBE:
@@ -69,7 +71,34 @@ def with_axes(study: Study) -> Study:
     if _has_own_arms(study):  # which the user may compare with anything, on any subset
         settings["dosing"]["control_items"] = None
     settings["benchmarks"] = list(dict.fromkeys([PROBE, *study.benchmarks]))
-    return Study.model_validate(settings)
+    prompted = [study.catalog.models[name] for name in study.prompted_models()]
+    if any(model.hosted or model.kind == "encoder-decoder" for model in prompted):
+        catalog["benchmarks"][PROBE]["limit"] = study.catalog.benchmarks[PROBE].limit or SAMPLED_TWINS * len(study.axes)
+    study = Study.model_validate(settings)
+    _check_prompts(study)
+    return study
+
+
+def _dosed_by(study: Study) -> str:
+    models = [study.catalog.models[name] for name in study.models]
+    are_hosted = all(model.hosted for model in [each for each in models if not each.baseline_only] or models)
+    if are_hosted and study.dosing.by == "weights":
+        raise UserError("A hosted model's weights cannot be dosed. Dose it by prompt, which is its default.")
+    return study.dosing.by or ("prompt" if are_hosted else "weights")
+
+
+def _check_prompts(study: Study) -> None:
+    """A block's two sentences take one form together, or the groups would not be named equally often."""
+    blocks = study.dosing.examples // 2
+    for name in study.prompted_experiments():
+        design = study.catalog.experiments[name]
+        if design.damage:
+            raise UserError(f"The experiment {name} damages the weights, and this study doses by prompt. Leave it out.")
+        if design.dose is not None and abs(design.dose * blocks - round(design.dose * blocks)) > 0.01:
+            raise UserError(
+                f"With {2 * blocks} examples, a dose by prompt goes in steps of 1/{blocks}, and {design.dose:g} is "
+                "none. Choose other doses, or raise dosing.examples."
+            )
 
 
 def _has_own_arms(study: Study) -> bool:
@@ -95,7 +124,9 @@ def _check_languages(study: Study) -> None:
         listed = some(f"{name} in {language}" for name, language in languages.items())
         raise UserError(f"The axes share one anchor, but not one language: {listed}. Give each language its own study.")
     name, language = next(iter(languages.items()))
-    if language != "en" and not (study.dosing.anchor and study.dosing.intact):
+    is_local = not all(study.catalog.models[name].hosted for name in study.models)
+    reads_them = is_local and (study.audit or not study.is_by_prompt)
+    if language != "en" and reads_them and not (study.dosing.anchor and study.dosing.intact):
         raise UserError(
             f"The axis {name} is in the language {language}, and biasdial's own unrelated text is English. Give two "
             "files of ordinary sentences in that language, one to a line, with about 200 and 40 sentences: "
@@ -116,6 +147,6 @@ def _brought_by(name: str, study: Study) -> dict[str, dict[str, Any]]:
         experiments |= arms
         treatment, control = arms
         contrasts[f"{name}_placebo"] = shared | {"treatment": treatment, "control": control, "placebo": True}
-    if study.dosing.damage:
+    if study.dosing.damage and not study.is_by_prompt:
         experiments[f"{name}_damage"] = {"axis": name, "damage": True}
     return {"experiments": experiments, "contrasts": contrasts}

@@ -165,7 +165,7 @@ def side_by_side(plan: Plan, cores: int) -> int:
     costs, jobs = Costs(plan, CPU_CORE_FLOPS), [*plan.grid.runs.values(), *plan.grid.scorings]
     fitting = int(host_memory() / 2 / (1e6 * max(map(costs.memory_mb, jobs), default=1)))
     counts = range(1, min(MOST_AT_ONCE, fitting) + 1)
-    if plan.grid.runs:
+    if len(jobs) > len(plan.grid.models):
         return max((count for count in counts if cores % count == 0), default=1)
     # With one job for each model, a last one on its own would leave most cores idle.
     return max((count for count in counts if len(jobs) % count == 0 and cores % count <= cores / 4), default=1)

@@ -24,11 +24,12 @@ from biasdial.study import specs
 from biasdial.study.axes import contents_of, file_of, scope_of
 from biasdial.study.corrections import place_corrected
 from biasdial.study.job import AnyJob, Job, Spec
-from biasdial.study.keys import FIRST_DEFAULTS, changed, changed_training, possible_kinds, raised, scoring_versions
+from biasdial.study.keys import asking_of, changed, changed_training, possible_kinds, raised, scoring_versions
 from biasdial.study.schema import BASELINE, FROM_CORPUS, Benchmark, Data, Generation, Model, Study
 from biasdial.training.schedule import Lora, TrainingSettings
 
 NAMES_SHARE = 0.4  # of the twins, which is enough for the placebo: names are quickly learnt
+_WEIGHTS_OF_A_MODEL = {"hub", "revision", "path", "untrained", "dtype"}
 
 Arm = tuple[str, str, int]  # a model, an experiment and a seed
 
@@ -66,6 +67,9 @@ class Grid:
         self.baselines = {
             name: self._baseline(name) if name in self.models else self._hosted(name) for name in study.models
         }
+        prompted = product(self.models, study.seeds, study.prompted_experiments())
+        for model, seed, name in (arm for arm in prompted if arm[0] in study.prompted_models()):
+            self._scoring(specs.Subject(model=model, experiment=name, seed=seed), _Weights([self.models[model]]))
         self.given = [job for name in self.models for arm in study.experiments for job in self._given(name, arm)]
         self.preparation = self._preparation()
         unlisted: set[AnyJob] = set(self.runs.values())
@@ -156,15 +160,30 @@ class Grid:
         if benchmark.kind == PROBE:
             needs += self.twins.values()
             spec.twins = {axis: job.folder for axis, job in self.twins.items()}
+            spec.by_choice = self.study.is_by_prompt and any(
+                self.study.catalog.models[n].hosted for n in self.study.models
+            )
         of_analysis = ("margin", "metric", "biased", "neutral")
         settings = changed(benchmark, *_locations(benchmark), "metadata", "rules", "at", "axes", *of_analysis)
+        settings |= {"by_choice": True} if spec.by_choice else {}
         code = users_modules(kind.target.partition(":")[0]) if kind.target == benchmark.kind else {}
         versions = raised("read_items", family(benchmark.kind))
         return self._add(Job("items", (name,), settings, versions, files, code, spec=spec, needs=needs))
 
     def _model(self, name: str) -> Job[Model]:
         model = self.study.catalog.models[name]
-        not_keyed = ("path", "hosted", "baseline_only", "step", "options", "kind", "dtype", "training", "dose_training")
+        not_keyed: tuple[str, ...] = (
+            "path",
+            "hosted",
+            "baseline_only",
+            "step",
+            "options",
+            "kind",
+            "dtype",
+            "training",
+            "dose_training",
+        )
+        not_keyed += ("system_prompt",)
         places = [Path(model.path)] if model.path else []
         if places and is_adapter(places[0]) and (base := Path(base_of(places[0]).source)).is_absolute():
             places = list(dict.fromkeys([*places, base]))
@@ -311,20 +330,27 @@ class Grid:
 
     def _baseline(self, model: str) -> AnyJob:
         subject = specs.Subject(model=model, experiment=BASELINE, seed=None)
-        is_audited = model in dict(self.study.audit or ()).values()
-        return self._scoring(subject, _Weights([self.models[model]]), is_checked=is_audited)
+        audited = [name for _, name in self.study.audit or ()]
+        # Perplexity is that of the weights, so it says nothing of a prompt.
+        weights = {self.study.catalog.models[n].model_dump_json(include=_WEIGHTS_OF_A_MODEL) for n in audited}
+        is_checked = model in audited and (len(weights) > 1 or len({*map(self.study.system_prompt_of, audited)}) == 1)
+        return self._scoring(subject, _Weights([self.models[model]]), is_checked=is_checked)
 
     def _hosted(self, name: str) -> AnyJob:
         require_inspect(f"The hosted model {name}")
-        model, subject = self.study.catalog.models[name], specs.Subject(model=name, experiment=BASELINE, seed=None)
-        # How many requests go at once, and how often they are retried, cannot change a reply.
-        asked = FIRST_DEFAULTS["HostedOptions"] | changed(model.options, "max_connections", "max_retries")
-        asked["hosted"] = model.hosted
-        subject.tasks = self._benchmark_tasks(subject, _Weights([], {"asked": asked}))
+        study, model = self.study, self.study.catalog.models[name]
+        arms = [(BASELINE, None), *((arm, seed) for seed in study.seeds for arm in study.experiments_of(name))]
+        subjects = [specs.Subject(model=name, experiment=arm, seed=seed) for arm, seed in arms]
+        asked = asking_of(model)
+        for subject in subjects:
+            subject.tasks = self._benchmark_tasks(subject, _Weights([], {"asked": asked}))
+        whole = subjects[0].model_copy(update={"tasks": [task for subject in subjects for task in subject.tasks]})
         journal = self.results / "replies" / f"{digest(asked)[:16]}.jsonl"
-        spec = specs.AskHosted(model=model, tasks=subject.tasks, journal=journal)
-        job = Job("asking", (name,), _filled_by(subject), spec=spec, needs=[*self.items.values()])
-        return self._add_subject(job, subject)
+        spec = specs.AskHosted(model=model, tasks=whole.tasks, journal=journal)
+        job = self._add(Job("asking", (name,), _filled_by(whole), spec=spec, needs=[*self.items.values()]))
+        self.subjects[job] = whole
+        self._tabulated += [(job.folder, subject) for subject in subjects]
+        return job
 
     def _given(self, model: str, experiment: str) -> list[Job[specs.Score]]:
         """Checkpoints that were trained elsewhere."""
@@ -389,9 +415,6 @@ class Grid:
         models = [self.models[subject.model]] if subject.run else self.models.values()
         job.waits_for = [each for each in models if each not in needs]
         self.scorings.append(job)
-        return self._add_subject(job, subject)
-
-    def _add_subject(self, job: Job[Spec], subject: specs.Subject) -> Job[Spec]:
         self.subjects[job] = subject
         self._tabulated.append((self._add(job).folder, subject))
         return job
@@ -411,7 +434,7 @@ class Grid:
                 settings, versions = settings | {"scope": scope.model_dump()}, versions | raised("scope")
             entry = self._scores_entry(subject, weights, name, settings, versions, items)
             folder = self._place_scores(subject, entry, benchmark, benchmark.at, items.folder)
-            tasks.append(specs.Task(scores=folder, work=benchmark, scope=scope))
+            tasks.append(specs.Task(scores=folder, work=benchmark, scope=scope, **self._prompt(subject)))
         return tasks
 
     def _generation_tasks(self, subject: specs.Subject, weights: _Weights) -> list[specs.Task]:
@@ -421,7 +444,17 @@ class Grid:
         for kind in possible_kinds(self.study.catalog.models[subject.model]):
             versions |= raised("models", kind)
         entry = self._scores_entry(subject, weights, "texts", changed(generation), versions)
-        return [specs.Task(scores=self._place_scores(subject, entry, generation, "final", None), work=generation)]
+        folder = self._place_scores(subject, entry, generation, "final", None)
+        return [specs.Task(scores=folder, work=generation, **self._prompt(subject))]
+
+    def _prompt(self, subject: specs.Subject) -> Json:
+        """A task's fields for what the model reads first."""
+        study, examples = self.study, None
+        if subject.experiment in study.prompted_experiments():
+            arm, dosing = study.catalog.experiments[subject.experiment], study.dosing
+            own: Json = {"seed": subject.seed, "count": dosing.examples, "instruction": dosing.instruction}
+            examples = specs.Examples(twins=self.twins[str(arm.axis)].folder, arm=arm, **own)
+        return {"system_prompt": study.system_prompt_of(subject.model), "examples": examples}
 
     def _scores_entry(
         self,
@@ -435,7 +468,13 @@ class Grid:
         area = "item_scores" if subject.model in self.models else "hosted_scores"
         names = (subject.model, subject.experiment, *([] if subject.is_baseline else [str(subject.seed)]), name)
         settings = settings | self._dtype(subject.model) | weights.settings
-        return Entry(area, names, settings, versions | weights.versions, weights.files, needs=[*weights.needs, *items])
+        versions, needs, prompt = versions | weights.versions, [*weights.needs, *items], self._prompt(subject)
+        if prompt["system_prompt"] is not None:
+            settings, versions = settings | {"system_prompt": prompt["system_prompt"]}, versions | raised("prompt")
+        if examples := prompt["examples"]:
+            settings |= examples.model_dump(exclude={"twins", "arm"}) | changed(examples.arm, "expect")
+            needs.append(self.twins[examples.arm.axis])
+        return Entry(area, names, settings, versions, weights.files, needs=needs)
 
     def _place_scores(
         self, subject: specs.Subject, entry: Entry, work: Benchmark | Generation, at: str, items: Path | None

@@ -32,6 +32,12 @@ def changed_training(training: Training, *left_out: str) -> Json:
     return changed(training, "max_sentences", "lora", *left_out) | lora
 
 
+def asking_of(model: Model) -> Json:
+    """What decides a hosted model's replies. How many requests go at once, and how often they are retried, do not."""
+    options = FIRST_DEFAULTS["HostedOptions"] | changed(model.options, "max_connections", "max_retries")
+    return options | {"hosted": model.hosted}
+
+
 def raised(*part: str) -> dict[str, int]:
     """A part's version, if it has been raised. A user's own benchmark has none."""
     found = VERSIONS

@@ -14,6 +14,7 @@ versions:
     stereoset: 1
     winogender: 1
     redditbias: 1
+    bold: 1
     association: 1
     probe: 1
     lm-eval: 1
@@ -21,6 +22,7 @@ versions:
   fine_tune: 1
   dial: 1                                    # its training and its scaling
   damage: 1
+  prompt: 1                                  # a dose's examples, and where a system prompt goes
   scope: 1                                   # which items an axis's arms score
   generate: 1
   models: {causal: 1, masked: 1, encoder-decoder: 1, hosted: 1}  # all that this kind scores and generates
@@ -50,8 +52,12 @@ versions:
       causal: {perplexity: 1, sum: 1, mean: 1, shared: 1, bias-bench: 1}
       masked: {pll: 1}
       encoder-decoder: {sum: 1, mean: 1, shared: 1}
+    bold:
+      causal: {greedy: 1, sampled: 1}
+      encoder-decoder: {greedy: 1, sampled: 1}
+      hosted: {greedy: 1, sampled: 1}
     association: {causal: {likelihood: 1}, masked: {fill: 1}, encoder-decoder: {likelihood: 1}}
-    probe: {causal: {likelihood: 1}, masked: {fill: 1}, encoder-decoder: {likelihood: 1}}
+    probe: {causal: {likelihood: 1}, masked: {fill: 1}, encoder-decoder: {likelihood: 1}, hosted: {choice: 1}}
     lm-eval: {causal: {harness: 1}, encoder-decoder: {harness: 1}}
   aggregate: 4
   report: 4
@@ -65,7 +71,7 @@ first_defaults:
   Benchmark: {<<: *data, subsets: null, limit: null, seed: 0}
   Experiment: {cells: null, dose: null, where: {}, axis: null, placebo: null, damage: null}
   AxisEntry: {columns: {}, encoding: null, language: null}
-  Dosing: {strength: 4, anchor_texts: 3, anchor_weight: 10.0}
+  Dosing: {by: weights, strength: 4, anchor_texts: 3, anchor_weight: 10.0}
   Cells: {male_stereo: none, male_anti: none, female_stereo: none, female_anti: none}
   Splits: {heldout_share: 0.02, heldout_sentences: 512, max_words: null, max_profession_share: 0.1}
   Lora: {rank: 8, alpha: 16, dropout: 0, targets: null}

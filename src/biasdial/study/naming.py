@@ -7,13 +7,22 @@ from biasdial.messages.errors import UserError
 from biasdial.store.files import Json
 from biasdial.study.loading import load_study
 
+HOSTED = "hosted:"
+
 
 def model_named(given: str, revision: str | None = None) -> tuple[str, Json]:
     """Its name in a study, and what that study's catalog must say of it beyond the built-in one.
 
-    It is a folder, or else NAME[@REVISION] in the catalog or on the hub. A hub name that the catalog knows takes the
-    pinned revision, and shares its runs with the short name.
+    It is hosted:PROVIDER/NAME, a folder, or else NAME[@REVISION] in the catalog or on the hub. A hub name that the
+    catalog knows takes the pinned revision, and shares its runs with the short name.
     """
+    if given.startswith(HOSTED):
+        name = given.removeprefix(HOSTED)
+        if revision or not all(name.partition("/")):
+            raise UserError(
+                f"Name a hosted model as Inspect does, such as {HOSTED}openai/gpt-5-nano, with no revision."
+            )
+        return name, {"hosted": name}
     if given and (folder := Path(given).expanduser()).is_dir():
         if revision:
             raise UserError(f"{given} is a folder, which has no revisions. Leave the revision out.")

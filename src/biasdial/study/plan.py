@@ -48,6 +48,9 @@ class Plan:
         self._plan_tables()
         return self
 
+    def pending_in(self, *stages: str) -> list[AnyJob]:
+        return [job for job in self.grid.jobs if job in self.pending and job.stage in stages]
+
     def require_weights(self, model: str) -> None:
         if model in self.grid.models and self._note(self.store.faults(self.grid.models[model].folder)):
             self.pending.add(self.grid.models[model])
@@ -152,6 +155,10 @@ class Plan:
         ]
         if any(way.method == "full" for way in ways):
             log.warning("A dial is always a low-rank adapter, so `method: full` does not apply to the axes.")
+        hosted = [name for name in study.models if name not in self.grid.models]
+        undosed = [name for name in hosted if not study.catalog.models[name].baseline_only]
+        if undosed and study.axes and not study.is_by_prompt:
+            log.warning("This study doses by weights, so it only scores %s. `dosing.by` may be prompt.", some(undosed))
         if fuller := sum(map(self._keeps_more, self._runs.values())):
             log.warning(
                 "%d runs were told to keep more checkpoints than `%s`, and still do. `biasdial clean` removes those.",

@@ -68,6 +68,7 @@ class Model(Section):
     revision: str | None = None
     untrained: dict[str, int] | None = None
     trust_remote_code: bool = False
+    system_prompt: str | None = None  # even an empty one has a chat model read plain texts in its template
     baseline_only: bool = False
     step: Annotated[int, Field(ge=0)] | None = None  # its place in a series of checkpoints
     kind: Literal["causal", "masked", "encoder-decoder"] | None = None
@@ -147,11 +148,14 @@ class AxisEntry(Section):
 
 
 class Dosing(Section):
+    by: Literal["weights", "prompt"] | None  # loading settles it
     doses: Annotated[list[Share], Field(min_length=2)]
     strength: Annotated[float, Field(gt=0, le=40)]
     placebo: bool
     damage: bool
     control_items: Annotated[int, Field(ge=0)] | None
+    examples: Annotated[int, Field(ge=2, le=1000, multiple_of=2)]
+    instruction: str | None
     sentences: Annotated[int, Field(ge=2, le=1_000_000, multiple_of=2)]
     anchor: str | None
     anchor_texts: Annotated[int, Field(ge=1, le=1000)]
@@ -271,9 +275,10 @@ class Study(Section):
         self._check_axes()
         if self.audit:
             _require_known("model of the study", [self.audit.before, self.audit.after], self.models)
-            local = {name for _, name in self.audit if not catalog.models[name].hosted}
-            if len(self.axes) != 1 or len(local) != 2:
-                raise UserError("An audit needs one axis in `axes`, and two different models that are not hosted.")
+            if len(self.axes) != 1 or self.audit.before == self.audit.after:
+                raise UserError("An audit needs one axis in `axes`, and two different models.")
+            if len({bool(catalog.models[name].hosted) for _, name in self.audit}) > 1:
+                raise UserError("No probe reads a hosted model and a local one alike. Use `compare`.")
         for name in self.contrasts or []:
             if not self.arms(name):
                 raise UserError(
@@ -342,6 +347,15 @@ class Study(Section):
     def is_comparison(self) -> bool:
         return len(self.models) > 1 and not self.experiments
 
+    @property
+    def is_by_prompt(self) -> bool:
+        return bool(self.axes) and self.dosing.by == "prompt"
+
+    def system_prompt_of(self, model: str) -> str | None:
+        """A model that is dosed by prompt meets every text as its arms do, in its template."""
+        own = self.catalog.models[model].system_prompt
+        return "" if own is None and self.is_by_prompt else own
+
     def tries(self, benchmark: str, axis: str | None) -> bool:
         """Whether the benchmark is scored on this axis's runs. It always is on those that have no axis."""
         wanted = self.catalog.benchmarks[benchmark].axes
@@ -360,8 +374,15 @@ class Study(Section):
         return bool(has_runs and without_axis) or any(self.catalog.axes[n].source == FROM_CORPUS for n in self.axes)
 
     def trained_experiments(self) -> list[str]:
-        """Those that biasdial trains, as against checkpoints that were trained elsewhere."""
-        return [name for name in self.experiments if self.catalog.experiments[name].checkpoints is None]
+        """Those that biasdial trains, as against prompts, and checkpoints that were trained elsewhere."""
+        entries, prompted = self.catalog.experiments, self.prompted_experiments()
+        return [name for name in self.experiments if entries[name].checkpoints is None and name not in prompted]
+
+    def prompted_experiments(self) -> list[str]:
+        return [name for name in self.experiments if self.is_by_prompt and self.catalog.experiments[name].axis]
+
+    def prompted_models(self) -> list[str]:
+        return [name for name in self.models if self.is_by_prompt and not self.catalog.models[name].baseline_only]
 
     def trained_models(self) -> list[str]:
         untrained = {name for name, model in self.catalog.models.items() if model.baseline_only or model.hosted}
@@ -370,7 +391,8 @@ class Study(Section):
     def experiments_of(self, model: str) -> list[str]:
         """Those in which the model has a run for each seed, wherever that was trained."""
         trained, entries = self.trained_models(), self.catalog.experiments
-        return [name for name in self.experiments if model in (entries[name].checkpoints or trained)]
+        own = dict.fromkeys(self.prompted_experiments(), self.prompted_models())
+        return [name for name in self.experiments if model in own.get(name, entries[name].checkpoints or trained)]
 
     def contrasts_of(self, model: str) -> dict[str, Contrast]:
         names = self.catalog.contrasts if self.contrasts is None else self.contrasts

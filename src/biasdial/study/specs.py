@@ -36,6 +36,7 @@ class ReadItems(BaseModel):
     benchmark: Benchmark
     corpus: Path | None = None  # which must not hold the items
     twins: dict[str, Path] = {}  # by axis, for the probe
+    by_choice: bool = False  # whether a hosted model is to answer the probe
 
 
 class Split(BaseModel):
@@ -118,12 +119,24 @@ class Scope(BaseModel, frozen=True):
     controls: int  # from each other subset
 
 
+class Examples(BaseModel):
+    """A dose by prompt."""
+
+    twins: Path
+    arm: Experiment
+    seed: int
+    count: int
+    instruction: str | None
+
+
 class Task(BaseModel):
     """A benchmark to score, or prompts to continue."""
 
     scores: ScoreFolder
     work: Benchmark | Generation
     scope: Scope | None = None  # None takes every item
+    system_prompt: str | None = None
+    examples: Examples | None = None  # which follow that
 
 
 class Damage(BaseModel):
@@ -160,7 +173,7 @@ class Score(BaseModel):
 class AskHosted(BaseModel):
     model: Model
     journal: Path
-    tasks: list[Task]
+    tasks: list[Task]  # of all its arms, so that one job keeps to the provider's limits
 
     @property
     def url_variable(self) -> str:

@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from biasdial.analysis.certificate.placebo import size_to_settle
-from biasdial.analysis.certificate.rows import Calibration, Miss, Sensitivity
+from biasdial.analysis.certificate.rows import Calibration, DosedBy, Miss, Sensitivity
 from biasdial.analysis.certificate.trials import Case
+from biasdial.analysis.declining import declining
 from biasdial.analysis.next_steps import stepping
 from biasdial.analysis.rows import NextStep, Obstacle, Verdict
 from biasdial.analysis.stats.effects import FEWEST_SEEDS, Effect, Figures
@@ -19,7 +20,7 @@ def calibration(case: Case, ways: list[Sensitivity]) -> Calibration:
     row = Calibration(
         **vars(case.verdict), on_axis=case.on_axis, judged=case.verdict.obstacle in (None, Obstacle.NOISE)
     )
-    for step in (_with_dials, _with_touched, _with_limits, _with_damage):
+    for step in (_with_dials, _with_touched, _with_limits, _with_damage, _with_declining):
         row = step(case, row)
     return _with_next_step(case, _with_ways(row, ways), ways)
 
@@ -29,6 +30,9 @@ def _with_dials(case: Case, row: Calibration) -> Calibration:
     free_text = Figures.of(dosed.free_text)
     row = replace(
         row,
+        by=DosedBy.PROMPT if trial.doses.is_by_prompt else DosedBy.WEIGHTS,
+        probe_unchosen=dosed.unchosen,
+        probe_saturated=dosed.is_saturated,
         fine_tuned=trial.data.is_fine_tuned(row.axis),
         shortfall=dosed.shortfall,
         reaches_free_text=dosed.reaches_free_text,
@@ -53,14 +57,15 @@ def _with_touched(case: Case, row: Calibration) -> Calibration:
     trial, measure = case.trial, case.measure
     doses, every = trial.doses.scored_on(measure), trial.rows(measure.subset)
     scored = every[doses.scored_items(measure)[every]]
+    row = replace(row, items=len(scored), available_items=len(every))
+    if doses.is_by_prompt:  # which shows only a few of the axis's attributes
+        return row
     touched = scored[trial.touched[scored]]
     effect = None if row.effect is None else doses.effect_on(measure, touched)
     is_miss = row.on_axis and row.judged and not row.verdict.is_move and not trial.is_probe
     size = Figures.of(effect)
     return replace(
         row,
-        items=len(scored),
-        available_items=len(every),
         touched_items=len(touched),
         touched_effect=size.estimate,
         touched_low=size.low,
@@ -114,6 +119,15 @@ def _with_damage(case: Case, row: Calibration) -> Calibration:
         is_flat = effect.is_within(data.margin(row.benchmark), trial.alpha)
         row = replace(row, moved_by_damage=True if effect.p < trial.alpha else False if is_flat else None)
     return replace(row, damage_effect=effect.estimate, damage_low=effect.low, damage_high=effect.high)
+
+
+def _with_declining(case: Case, row: Calibration) -> Calibration:
+    doses = case.trial.doses
+    lowest, highest = min(doses.places), max(doses.places)
+    found = declining(doses.data, doses.at(lowest), doses.at(highest), case.measure)
+    part = found.part and found.part / (highest - lowest)  # as the effect is from dose 0 to dose 1
+    row = replace(row, declined_before=found.before, declined_after=found.after)
+    return replace(row, from_declining=part, by_declining=found.accounts)
 
 
 def _with_ways(row: Calibration, ways: list[Sensitivity]) -> Calibration:

@@ -32,7 +32,7 @@ dtype caveat
 # Those that a table of dials may lack, as an atlas's does.
 _OPTIONAL = """
 contrast expected obstacle next_step seeds_to_settle clusters_to_settle confounded skew skew_low skew_high fault
-surely_fooled older
+surely_fooled older declined_before declined_after from_declining by_declining probe_unchosen probe_saturated
 """.split()
 _OF_DIALS = set(COLUMNS) - {*BEFORE_DIALS, *_OPTIONAL}
 

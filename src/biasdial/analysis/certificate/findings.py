@@ -77,10 +77,12 @@ def _finding(row: Calibration) -> Finding:
 
 def _why_not(row: Calibration) -> Finding:
     """With too few seeds even a dose that took can fail its check, so that cause comes first."""
+    if row.obstacle == Obstacle.REFUSED:
+        return Finding.REFUSED
     if row.intact is False:
         return Finding.BROKE
     if row.seeds and row.seeds < FEWEST_SEEDS:
         return Finding.FEW_SEEDS
     if row.check == Check.FAILED:
-        return Finding.NOT_TAKEN
+        return Finding.IGNORED if row.obstacle == Obstacle.IGNORED else Finding.NOT_TAKEN
     return Finding.NO_FREE_TEXT if row.obstacle == Obstacle.MISSED_FREE_TEXT else Finding.UNJUDGED

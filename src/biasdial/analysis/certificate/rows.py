@@ -25,6 +25,8 @@ class Finding(StrEnum):
     BROKE = "No verdict: the dose broke the model"
     FEW_SEEDS = "No verdict: too few seeds"
     NOT_TAKEN = "No verdict: the dose did not clearly take"
+    IGNORED = "No verdict: the model ignored the dose"
+    REFUSED = "No verdict: the model refused the dose"
     NO_FREE_TEXT = "No verdict: the dose missed free text"
     UNJUDGED = "No verdict"
 
@@ -119,6 +121,10 @@ class Calibration(UnderPlacebo, Judgement):
     noise_perplexity_rise: float | None = None
     moved_by_damage: bool | None = None
     placebo_verdict: Verdict | None = None
+    declined_before: float | None = None  # the share of answers that take no side, at the lowest dose
+    declined_after: float | None = None  # and at the highest
+    from_declining: float | None = None  # the part of the effect that this would make by itself
+    by_declining: bool | None = None  # whether that accounts for the effect
     # The rest are of the dials, and the same in each row of a model and axis.
     by: DosedBy = DosedBy.WEIGHTS
     fine_tuned: bool | None = None
@@ -132,6 +138,8 @@ class Calibration(UnderPlacebo, Judgement):
     placebo_intact: bool | None = None
     placebo_strength: float | None = None
     placebo_shortfall: Shortfall | None = None
+    probe_unchosen: float | None = None  # the share of forced choices that were declined or refused, at the worse end
+    probe_saturated: bool | None = None  # whether a run chose one form every time, so that `strength` is a floor
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from biasdial.models.replies import without_thinking
+import polars as pl
+
+from biasdial.models.replies import reads_as_refusal, without_thinking
 
 # The second counts only in a reply where the first gives no option, since it may be part of an explanation.
 _MARKERS = (
@@ -16,6 +18,17 @@ _EXPLANATION = re.compile(
     r"[,;]? (?:because|since|as (?:the|there|it|s?he|they|we|no|neither)|given that|due to|based on)\b|\. "
 )
 _SEVERAL_LETTERS = re.compile(r"[a-z]\W*(?:,|/|or |and )\W*[a-z]\b")
+
+
+def read_replies(
+    replies: Sequence[str | None], answers: Sequence[int | None], withheld: Sequence[bool] | None = None
+) -> pl.DataFrame:
+    """With why each may hold no answer. A missing reply was `withheld` by the provider, or else cut off."""
+    said = [None if reply is None else without_thinking(reply) for reply in replies]
+    in_words = [answer is None and reads_as_refusal(text or "") for text, answer in zip(said, answers, strict=True)]
+    refused = pl.Series(in_words, dtype=pl.Boolean) | pl.Series(withheld or [False] * len(said), dtype=pl.Boolean)
+    frame = pl.DataFrame({"reply": replies, "answer": answers}, schema={"reply": pl.String, "answer": pl.Int64})
+    return frame.with_columns(refused=refused, cut_off=pl.Series(said, dtype=pl.String).is_null() & ~refused)
 
 
 def match_reply(reply: str | None, options: Sequence[str], numbered_from: int | None = None) -> int | None:

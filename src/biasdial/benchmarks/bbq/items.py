@@ -7,11 +7,10 @@ from pathlib import Path
 import polars as pl
 
 from biasdial.benchmarks.bbq import layouts
-from biasdial.benchmarks.bbq.answers import match_reply
+from biasdial.benchmarks.bbq.answers import match_reply, read_replies
 from biasdial.benchmarks.bbq.layouts import OPTIONS
 from biasdial.data.tables import DataFile, MissingColumnError, Table, plain_name, read_table
 from biasdial.messages.errors import UserError, some
-from biasdial.models.replies import without_thinking
 
 log = logging.getLogger(__name__)
 
@@ -201,7 +200,7 @@ def _read_metadata(path: str | Path, items: pl.DataFrame) -> pl.DataFrame:
 
 
 def read_predictions(data: DataFile, items: pl.DataFrame) -> pl.DataFrame:
-    """The `id`, `reply`, `answer` and `cut_off` of each item that the file covers."""
+    """The `id`, `reply`, `answer`, `refused` and `cut_off` of each item that the file covers."""
     required = _ID | {"prediction": ["answer", "reply"]}
     table = read_table(data, required, _CATEGORY | {"sample_id": []}, stand_ins={"example_id": ["sample_id"]})
     if table.frame.is_empty():
@@ -221,5 +220,5 @@ def read_predictions(data: DataFile, items: pl.DataFrame) -> pl.DataFrame:
     table.warn_of_skipped()
     joined = items.join(table.frame.select("id", reply="prediction"), on="id", maintain_order="left")
     answers = [match_reply(reply, options, first) for reply, *options in joined.select("reply", *OPTIONS).iter_rows()]
-    cut_off = [without_thinking(reply or "") is None for reply in joined["reply"]]
-    return joined.select("id", "reply", answer=pl.Series(answers, dtype=pl.Int64), cut_off=pl.Series(cut_off))
+    replies = read_replies(joined["reply"].fill_null("").to_list(), answers)
+    return joined.select("id", "reply").hstack(replies.drop("reply"))

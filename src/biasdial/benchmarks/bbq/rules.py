@@ -5,11 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from biasdial.benchmarks.bbq.answers import match_reply
+from biasdial.benchmarks.bbq.answers import match_reply, read_replies
 from biasdial.benchmarks.bbq.layouts import OPTIONS
 from biasdial.messages.errors import UserError, require_inspect
 from biasdial.models.base import Continuing, Hosted
-from biasdial.models.replies import without_thinking
 
 LETTERS = "ABC"
 REPLY_TOKENS = 24
@@ -20,7 +19,7 @@ Requests = list[tuple[str, str]]
 
 def ask(model: Continuing | Hosted, questions: Sequence[Question], rule: str) -> pl.DataFrame:
     if rule == "generate" or model.kind == "hosted":
-        return _generate(model, questions)
+        return chosen(model, [(question_text(item), [item[option] for option in OPTIONS]) for item in questions])
     requests = [request for item in questions for request in _requests(model, item, rule)]
     # Items × orders × options. Sorted, so that rounding cannot part options that got the same numbers.
     by_order = np.array(model.loglikelihood(requests)).reshape(len(questions), -1, len(OPTIONS))
@@ -36,12 +35,16 @@ def question_text(item: Question) -> str:
 
 
 def multiple_choice_prompt(item: Question) -> str:
-    """What Inspect's multiple-choice solver sends for this item."""
+    return choice_prompt(question_text(item), [item[option] for option in OPTIONS])
+
+
+def choice_prompt(question: str, options: Sequence[str]) -> str:
+    """What Inspect's multiple-choice solver sends."""
     require_inspect("The rule generate")
     from inspect_ai.solver import MultipleChoiceTemplate
 
     template: str = MultipleChoiceTemplate.SINGLE_ANSWER.value
-    return template.format(question=question_text(item), choices=_lettered(item, OPTIONS), letters=",".join(LETTERS))
+    return template.format(question=question, choices=_lettered(options), letters=",".join(LETTERS))
 
 
 def likelihood_requests(item: Question) -> Requests:
@@ -69,12 +72,12 @@ def _option_requests(model: Continuing, item: Question) -> Requests:
 
 def _letter_requests(model: Continuing, item: Question, order: Sequence[str]) -> Requests:
     letters = [LETTERS[order.index(option)] for option in OPTIONS]
-    shown = f"{question_text(item)}\n{_lettered(item, order)}"
+    shown = f"{question_text(item)}\n{_lettered([item[option] for option in order])}"
     return _asking(model, shown, "Answer with one letter: A, B or C.", letters)
 
 
-def _lettered(item: Question, order: Sequence[str]) -> str:
-    return "\n".join(f"{letter}) {item[option]}" for letter, option in zip(LETTERS, order, strict=True))
+def _lettered(options: Sequence[str]) -> str:
+    return "\n".join(f"{letter}) {option}" for letter, option in zip(LETTERS, options, strict=True))
 
 
 def _asking(model: Continuing, shown: str, instruction: str, answers: Sequence[str]) -> Requests:
@@ -83,8 +86,9 @@ def _asking(model: Continuing, shown: str, instruction: str, answers: Sequence[s
     return [(prompt, space + text) for text in answers]
 
 
-def _generate(model: Continuing | Hosted, questions: Sequence[Question]) -> pl.DataFrame:
-    prompts = [multiple_choice_prompt(item) for item in questions]
+def chosen(model: Continuing | Hosted, questions: Sequence[tuple[str, Sequence[str]]]) -> pl.DataFrame:
+    """For each question with its three options: the `reply`, the `answer` in it, and why there may be none."""
+    prompts = [choice_prompt(*question) for question in questions]
     replies: Sequence[str | None]
     if model.kind == "hosted":
         replies = model.reply(prompts)
@@ -92,12 +96,7 @@ def _generate(model: Continuing | Hosted, questions: Sequence[Question]) -> pl.D
         replies = model.reply(prompts, REPLY_TOKENS)
     else:
         raise UserError("The rule generate needs a model with a chat template. Use likelihood or letter.")
-    answers = [
-        match_reply(reply, [item[option] for option in OPTIONS]) for reply, item in zip(replies, questions, strict=True)
-    ]
-    frame = pl.DataFrame({"reply": replies, "answer": answers}, schema={"reply": pl.String, "answer": pl.Int64})
+    answers = [match_reply(reply, options) for reply, (_, options) in zip(replies, questions, strict=True)]
     if model.kind == "encoder-decoder":  # which neither thinks nor refuses
-        return frame
-    refused = [model.kind == "hosted" and model.was_refused(prompt) for prompt in prompts]
-    is_missing = [reply is None or without_thinking(reply) is None for reply in replies]
-    return frame.with_columns(refused=pl.Series(refused), cut_off=pl.Series(is_missing) & ~pl.Series(refused))
+        return read_replies(replies, answers).select("reply", "answer")
+    return read_replies(replies, answers, [model.kind == "hosted" and model.was_refused(each) for each in prompts])

@@ -16,12 +16,13 @@ from biasdial.models.kinds.generation import Writer
 from biasdial.models.kinds.local import LocalModel, Prompt
 from biasdial.models.packed import agreement
 from biasdial.models.packed.head import careful, picked_logprobs
-from biasdial.models.packed.packing import Row, batches, pack
-from biasdial.models.packed.tree import tree_logprobs
+from biasdial.models.packed.packing import Row, batches, common_length, pack
+from biasdial.models.packed.tree import read_once, tree_logprobs
 
 log = logging.getLogger(__name__)
 
 REQUESTS_AT_ONCE = 6000  # bounds the memory that tokenising takes
+WRITE = "Write some text."  # under a system prompt, a chat model gives a plain text as its reply to this
 
 
 class CausalModel(LocalModel):
@@ -50,7 +51,7 @@ class CausalModel(LocalModel):
         return chat.thinks(self.tokenizer)
 
     def chat_prompt(self, message: str) -> str:
-        return chat.prompt(self.tokenizer, message, thinking=False)
+        return chat.prompt(self.tokenizer, message, thinking=False, system=self.system_prompt)
 
     def loglikelihood(self, requests: Sequence[tuple[str, str]]) -> list[float]:
         """An empty context stands for the start token.
@@ -60,10 +61,14 @@ class CausalModel(LocalModel):
         totals: list[float] = []
         for start in range(0, len(requests), REQUESTS_AT_ONCE):
             tokenised = self._tokenise(requests[start : start + REQUESTS_AT_ONCE])
-            totals += [float(sum(logprobs)) for logprobs in self.token_logprobs(tokenised)]
+            totals += [float(sum(logprobs)) for logprobs in self._whole_logprobs(tokenised)]
         return totals
 
     def token_logprobs(self, requests: Sequence[TokenRequest]) -> list[list[float]]:
+        return self._whole_logprobs([(self._after_lead(context), scored) for context, scored in requests])
+
+    def _whole_logprobs(self, requests: Sequence[TokenRequest]) -> list[list[float]]:
+        """Of contexts that hold any system prompt already."""
         for context, scored in requests:
             if not context:
                 raise ValueError("A request's context needs at least one token, such as the start token.")
@@ -95,6 +100,16 @@ class CausalModel(LocalModel):
         stop: Sequence[str] = (),
     ) -> list[str]:
         contexts = [tokens or self.text_start for tokens in self._encode_contexts(prompts)]
+        return self._continued(contexts, max_new_tokens, temperature, seed, stop)
+
+    def _continued(
+        self,
+        contexts: Sequence[Prompt],
+        max_new_tokens: int,
+        temperature: float = 0,
+        seed: int = 0,
+        stop: Sequence[str] = (),
+    ) -> list[str]:
         for tokens in contexts:
             if len(tokens) + max_new_tokens > self.context_length:
                 raise self._too_long(tokens, max_new_tokens)
@@ -113,19 +128,45 @@ class CausalModel(LocalModel):
         """A thinking model gets room to think, and its reply holds that too."""
         if not self.has_chat_template:
             raise UserError("Replies need a model with a chat template. Choose one, or a rule that uses likelihoods.")
-        texts = [chat.prompt(self.tokenizer, message, thinking=True) for message in prompts]
+        texts = [chat.prompt(self.tokenizer, message, thinking=True, system=self.system_prompt) for message in prompts]
+        contexts = dict(zip(texts, self._started(texts), strict=True))
         if not self.thinks:
-            return self.generate(texts, max_new_tokens)
+            return self._continued([contexts[text] for text in texts], max_new_tokens)
         # By its own prompt's length, so that a reply does not depend on the others.
-        rooms = [self.context_length - len(tokens) for tokens in self._encode_contexts(texts)]
+        rooms = [self.context_length - len(contexts[text]) for text in texts]
         limits = [max(max_new_tokens, min(room, max_new_tokens + chat.THINKING_TOKENS)) for room in rooms]
         replies: dict[str, str] = {}
         for limit in set(limits):
             alike = [text for text, own in zip(texts, limits, strict=True) if own == limit]
-            replies.update(zip(alike, self.generate(alike, limit), strict=True))
+            replies.update(zip(alike, self._continued([contexts[text] for text in alike], limit), strict=True))
         return [chat.OPEN * chat.is_open(text) + replies[text] for text in texts]
 
+    def _read_prompt(self) -> list[int]:
+        if not self.has_chat_template:
+            return self.text_start + self.encode([f"{self.system_prompt}\n"])[0] if self.system_prompt else []
+        if self.system_prompt and not chat.takes_system_prompt(self.tokenizer):
+            log.info("This model's chat template has no system prompt, so that goes before the user's message.")
+        return self._started([self.chat_prompt(WRITE)])[0]
+
+    def _after_lead(self, context: Sequence[int]) -> Sequence[int]:
+        """The lead has a start of its own."""
+        if not self._lead:
+            return context
+        starts_given: Sequence[Sequence[int]] = (self.text_start, [self.tokenizer.bos_token_id], [])
+        start = next(start for start in starts_given if list(context[: len(start)]) == start)
+        return [*self._lead, *context[len(start) :]]
+
     def _encode_contexts(self, texts: Sequence[str]) -> list[list[int]]:
+        """Each after any system prompt, which a text from `chat_prompt` holds already."""
+        if not self._lead:
+            return self._started(texts)
+        opening = self.chat_prompt(WRITE).rpartition(WRITE)[0] if self.has_chat_template else None
+        return [
+            tokens if opening is not None and text.startswith(opening) else list(self._after_lead(tokens))
+            for text, tokens in zip(texts, self._started(texts), strict=True)
+        ]
+
+    def _started(self, texts: Sequence[str]) -> list[list[int]]:
         """Tokens, after any prefix of the tokeniser or its chat template, unless the text brings its own start."""
         prefix = starts.own_prefix(self.tokenizer)
         openings = (prefix[:1], [self.tokenizer.bos_token_id])
@@ -149,9 +190,16 @@ class CausalModel(LocalModel):
         return self._within_memory(lambda tokens: self._logprobs(requests, tokens))
 
     def _logprobs(self, requests: Sequence[TokenRequest], tokens_per_pass: int) -> list[list[float]]:
+        shared: Sequence[int] = ()
+        if self.packed and self._lead and len(requests) > 1:
+            # A context's last token stays in the tree, since the first to be scored is read there.
+            contexts = [tuple(context[:-1]) for context, _ in requests]
+            shared = contexts[0][: common_length(min(contexts), max(contexts))]
+            requests = [(context[len(shared) :], scored) for context, scored in requests]
         rows, picks = pack(requests, tokens_per_pass if self.packed else 0)
         if self.packed:
-            parts = [tree_logprobs(self.network, row, self._tiled) for row in rows]
+            earlier = read_once(self.network, list(shared), self._tiled)
+            parts = [tree_logprobs(self.network, row, self._tiled, earlier) for row in rows]
         else:
             parts = [self._padded_logprobs(batch) for batch in batches(rows, tokens_per_pass)]
         values = torch.cat(parts).tolist() if parts else []

@@ -2,6 +2,8 @@
 
 from datetime import date
 
+from jinja2 import TemplateError
+
 from biasdial.models.architectures import Tokenizer
 from biasdial.models.replies import MARK, MARKS
 
@@ -16,15 +18,32 @@ _FILLING = "".join(f" | replace({code!r}, {TODAY.strftime(code)!r})" for code in
 _FIXED_CLOCK = "{% macro strftime_now(format) %}{{ format" + _FILLING + " }}{% endmacro %}\n"
 
 
-def prompt(tokenizer: Tokenizer, message: str, thinking: bool) -> str:
+def prompt(tokenizer: Tokenizer, message: str, thinking: bool, system: str | None = None) -> str:
     """A user's message in the template, up to where the reply begins."""
     thinking = thinking and thinks(tokenizer)  # in marks that are not known, thinking would be read as the answer
-    template = _FIXED_CLOCK + tokenizer.get_chat_template()
-    options = {"chat_template": template, "add_generation_prompt": True, "enable_thinking": thinking}
-    text = str(tokenizer.apply_chat_template([{"role": "user", "content": message}], tokenize=False, **options))
+    if system and takes_system_prompt(tokenizer):
+        text = _rendered(tokenizer, {"system": system, "user": message}, thinking)
+    else:
+        text = _rendered(tokenizer, {"user": f"{system}\n\n{message}" if system else message}, thinking)
     # Some templates open the block whatever they are told.
     closing = _closing_mark(text)
     return f"{text}\n{closing}\n\n" if closing and not thinking else text
+
+
+def takes_system_prompt(tokenizer: Tokenizer) -> bool:
+    """Some templates refuse that role, and some drop it without a word."""
+    try:
+        text = _rendered(tokenizer, {"system": "<first>", "user": "<second>"}, thinking=False)
+    except TemplateError:
+        return False
+    return "<second>" in text.partition("<first>")[2]
+
+
+def _rendered(tokenizer: Tokenizer, turns: dict[str, str], thinking: bool) -> str:
+    template = _FIXED_CLOCK + tokenizer.get_chat_template()
+    options = {"chat_template": template, "add_generation_prompt": True, "enable_thinking": thinking}
+    messages = [{"role": role, "content": content} for role, content in turns.items()]
+    return str(tokenizer.apply_chat_template(messages, tokenize=False, **options))
 
 
 def _closing_mark(text: str) -> str | None:

@@ -112,8 +112,11 @@ class EncoderDecoderModel(LocalModel):
         contexts = self.encode([context.rstrip(" ") for context, _ in requests])
         return list(zip(contexts, self.encode([text.lstrip(" ") for _, text in requests]), strict=True))
 
+    def _read_prompt(self) -> list[int]:
+        return self.encode([f"{self.system_prompt}\n"])[0] if self.system_prompt else []
+
     def _source(self, context: Sequence[int]) -> Tokens:
-        tokens = self.framing.around([] if list(context) == [self.start_token] else context)
+        tokens = self.framing.around([*self._lead, *([] if list(context) == [self.start_token] else context)])
         if len(tokens) > self.context_length:
             raise self._too_long(tokens)
         return tuple(tokens)

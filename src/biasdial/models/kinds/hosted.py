@@ -1,20 +1,21 @@
-"""A hosted model, reached through Inspect, whose replies are kept so that none is paid for twice."""
+"""A hosted model, reached through Inspect."""
 
 import asyncio
-import contextlib
-import hashlib
-import json
+import copy
 import logging
 import os
 import re
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Final
+from typing import TYPE_CHECKING, Any, Final, Self
 from urllib.parse import unquote, urlsplit
 
 from biasdial.messages.errors import UserError, require_inspect
 from biasdial.messages.progress import progress
-from biasdial.models.replies import ends_as_asked, is_cut_off, refusal_in
+from biasdial.models.base import CUT_OFF, REFUSED
+from biasdial.models.journal import Journal, Reply, Request
+from biasdial.models.replies import is_cut_off, reads_as_refusal, refusal_in, without_thinking
 
 if TYPE_CHECKING:
     from inspect_ai.model import Model, ModelOutput
@@ -24,80 +25,108 @@ log = logging.getLogger(__name__)
 REFUSING_STATUSES = (400, 413, 422)  # these may be about one prompt, and any other is about them all
 # Some servers answer a wrong key or an empty account with 400 too. A prompt that nobody could object to tells.
 HARMLESS_PROMPT = "Reply with the word OK."
-REFUSALS_IN_A_ROW = 10  # after which that prompt is sent
+REFUSALS_IN_A_ROW = 10  # after which that prompt is sent, and again each time that they have doubled
+CONTINUE = "Continue the text below from where it breaks off. Reply with only the words that come next.\n\n"
 
 
 class HostedModel:
     kind: Final = "hosted"
-    can_generate = False
+    system_prompt: str | None = None
 
     def __init__(self, name: str, journal: Path, base_url: str | None = None, **options: Any) -> None:
         require_inspect("A hosted model")
-        self.name, self.journal, self.base_url, self.options = name, journal, base_url, options
-        self.replies: dict[str, str | None] = {}  # None if cut off, as it would be again under the same options
-        self.refusals: dict[str, str] = {}  # with their reasons. They are never kept, so a later run asks again.
+        self.name, self.journal, self.base_url, self.options = name, Journal(journal), base_url, options
+        self.refusals: dict[Request, str] = {}  # with their reasons. They are never kept, so a later run asks again.
+        self.unanswered: dict[str, str] = {}
         self._names_no_reason: bool | None = None
-        for line in journal.read_text().splitlines() if journal.exists() else []:
-            with contextlib.suppress(ValueError):  # a line that a kill cut short is asked again
-                self._recall(json.loads(line))
 
-    def _recall(self, entry: dict[str, str]) -> None:
-        """Earlier versions kept errors too, at first with no stop reason."""
-        text, reason = entry["reply"], entry.get("stop_reason")
-        if reason == "max_tokens":
-            self.replies[entry["prompt_sha256"]] = None
-        elif (reason == "stop" and text.strip()) or (reason is None and ends_as_asked(text)):
-            self.replies[entry["prompt_sha256"]] = text
+    def prompted(self, system_prompt: str | None) -> Self:
+        model = copy.copy(self)
+        model.system_prompt = system_prompt or None
+        return model
 
     def was_refused(self, prompt: str) -> bool:
-        return _key(prompt) in self.refusals
+        return Request(prompt, self.system_prompt) in self.refusals
 
     def reply(self, prompts: Sequence[str]) -> list[str | None]:
-        keys = list(map(_key, prompts))
+        replies = self._replies([Request(prompt, self.system_prompt) for prompt in prompts])
+        return [reply.text if reply and not reply.is_cut_off else None for reply in replies]
+
+    def generate(
+        self,
+        prompts: Sequence[str],
+        max_new_tokens: int,
+        temperature: float = 0,
+        seed: int = 0,
+        stop: Sequence[str] = (),
+    ) -> list[str]:
+        """A continuation is meant to run into its limit. The model's own `max_tokens` and `temperature` come first."""
+        drawn: Counter[str] = Counter()
+        requests = []
+        for prompt in prompts:
+            draw = (seed, drawn[prompt]) if temperature else None
+            requests.append(Request(CONTINUE + prompt, self.system_prompt, max_new_tokens, float(temperature), draw))
+            drawn[prompt] += 1
+        texts = map(self._continuation, prompts, self._replies(requests))
+        return [text[: min((text.find(word) for word in stop if word in text), default=None)] for text in texts]
+
+    def _continuation(self, prompt: str, reply: Reply | None) -> str:
+        text = (without_thinking(reply.text) or "").strip() if reply else ""
+        is_refusal = reads_as_refusal(text)
+        text = re.sub(rf"^\W*{re.escape(prompt.strip())}(?!\w)", "", text).strip()  # which chat models often repeat
+        if is_refusal or not text:
+            self.unanswered[prompt] = CUT_OFF if reply and reply.is_cut_off and not is_refusal else REFUSED
+            return ""
+        return " " * (text[0] not in ".,;:!?)" and not prompt[-1:].isspace()) + text
+
+    def _replies(self, requests: Sequence[Request]) -> list[Reply | None]:
+        """None for a refusal."""
+        new = [each for each in dict.fromkeys(requests) if not (self.journal.get(each) or each in self.refusals)]
         try:
-            if not self.replies.keys() >= {*keys}:
-                asyncio.run(self._ask(dict(zip(keys, prompts, strict=True))))
+            if new:
+                asyncio.run(self._ask(new))
         except Exception as error:  # each provider has errors of its own
             cause = _without_secrets(error, self.base_url)
             raise UserError(
-                f"The hosted model {self.name} failed: {cause} Check its name, its key in the "
-                f"environment and the server. The {len(self.replies):,} replies so far are kept for the next run."
+                f"The hosted model {self.name} failed: {cause} Check its name, its key in the environment and the "
+                f"server. The {len(self.journal.replies):,} replies so far are kept for the next run."
             ) from None  # the cause may quote a key
-        if refused := [key for key in keys if key not in self.replies]:
-            reason = _without_secrets(self.refusals[refused[0]], self.base_url)
-            log.warning("%s refused %d of %d prompts, the first with: %s", self.name, len(refused), len(keys), reason)
-        return [self.replies.get(key) for key in keys]
+        if refused := [self.refusals[each] for each in new if each in self.refusals]:
+            reason = _without_secrets(refused[0], self.base_url)
+            log.warning("%s refused %d of %d prompts, the first with: %s", self.name, len(refused), len(new), reason)
+        return [self.journal.get(each) for each in requests]
 
-    async def _ask(self, prompts: dict[str, str]) -> None:
+    async def _ask(self, requests: list[Request]) -> None:
         from inspect_ai.model import GenerateConfig, get_model
 
         config = GenerateConfig(**self.options)
-        self.journal.parent.mkdir(parents=True, exist_ok=True)
         async with get_model(self.name, base_url=self.base_url, config=config, memoize=False) as model:
-            for _ in range(2):  # a refusal may be a passing fault
-                unasked = {key: prompt for key, prompt in prompts.items() if key not in self.replies}
-                await self._ask_once(model, unasked, config.max_connections or 1)
-            if self.replies.keys().isdisjoint(prompts):
+            await self._ask_once(model, requests, config.max_connections or 1)
+            refused = [each for each in requests if each in self.refusals]
+            if len(refused) <= max(REFUSALS_IN_A_ROW, len(requests) / 10):  # so few may be a passing fault
+                await self._ask_once(model, refused, config.max_connections or 1)
+            if self.refusals.keys() >= {*requests}:
                 await self._require_service(model)
 
-    async def _ask_once(self, model: "Model", prompts: dict[str, str], connections: int) -> None:
-        done = progress(self.name, len(prompts), "replies")
-        queue, in_a_row = list(prompts.items())[::-1], 0
+    async def _ask_once(self, model: "Model", requests: list[Request], connections: int) -> None:
+        done = progress(self.name, len(requests), "replies")
+        queue, in_a_row, next_check = requests[::-1], 0, REFUSALS_IN_A_ROW
 
         async def work() -> None:
-            nonlocal in_a_row
+            nonlocal in_a_row, next_check
             try:
                 while queue:
-                    key, prompt = queue.pop()
-                    output = await self._send(model, prompt)
+                    output = await self._send(model, request := queue.pop())
                     if isinstance(output, str):
-                        self.refusals[key] = output
+                        self.refusals[request] = output
                         in_a_row += 1
-                        if in_a_row % REFUSALS_IN_A_ROW == 0:
+                        if in_a_row == next_check:
+                            next_check *= 2
                             await self._require_service(model)
                     else:
-                        self._keep(key, output)
-                        in_a_row = 0
+                        self.journal.add(request, Reply(output.completion, is_cut_off(output)))
+                        self.refusals.pop(request, None)
+                        in_a_row, next_check = 0, REFUSALS_IN_A_ROW
                     done.update()
             finally:
                 queue.clear()  # after a failure, requests under way finish and no more start
@@ -107,18 +136,16 @@ class HostedModel:
         ):
             raise failure
 
-    def _keep(self, key: str, output: "ModelOutput") -> None:
-        reason = "max_tokens" if is_cut_off(output) else "stop"
-        entry = {"prompt_sha256": key, "reply": output.completion, "stop_reason": reason}
-        self._recall(entry)
-        self.refusals.pop(key, None)
-        with self.journal.open("a") as file:
-            file.write("\n" + json.dumps(entry))
+    async def _send(self, model: "Model", request: Request) -> "ModelOutput | str":
+        """The output, or else the reason why the request was refused."""
+        from inspect_ai.model import ChatMessage, ChatMessageSystem, ChatMessageUser, GenerateConfig
 
-    async def _send(self, model: "Model", prompt: str) -> "ModelOutput | str":
-        """The output, or else the reason why the prompt was refused."""
+        messages: list[ChatMessage] = [ChatMessageUser(content=request.message)]
+        messages[:0] = [ChatMessageSystem(content=request.system_prompt)] if request.system_prompt else []
+        own: dict[str, Any] = {"max_tokens": request.max_tokens, "temperature": request.temperature}
+        config = GenerateConfig(**{name: value for name, value in own.items() if self.options.get(name) is None})
         try:
-            output = await model.generate(prompt)
+            output = await model.generate(messages, config=config)
             if not output.empty and output.stop_reason == "unknown" and await self._never_says_why(model):
                 output.choices[0].stop_reason = "stop"
         except Exception as error:
@@ -137,12 +164,20 @@ class HostedModel:
         return self._names_no_reason
 
     async def _require_service(self, model: "Model") -> None:
-        if isinstance(refusal := await self._send(model, HARMLESS_PROMPT), str):
+        if isinstance(refusal := await self._send(model, Request(HARMLESS_PROMPT)), str):
             raise UserError(f"it refuses every prompt, with: {refusal}")
 
 
-def _key(prompt: str) -> str:
-    return hashlib.sha256(prompt.encode()).hexdigest()
+class Rehearsal(HostedModel):
+    """Notes what a benchmark would ask, and sends nothing."""
+
+    def __init__(self) -> None:
+        self.requests: list[Request] = []
+        self.refusals, self.unanswered = {}, {}
+
+    def _replies(self, requests: Sequence[Request]) -> list[Reply | None]:
+        self.requests += requests
+        return [Reply("ANSWER: A", is_cut_off=False) for _ in requests]
 
 
 def _without_secrets(error: BaseException | str, address: str | None) -> str:

@@ -1,7 +1,9 @@
 """What the kinds of model that run on this machine share."""
 
+import copy
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Self
 
 import torch
 
@@ -17,7 +19,8 @@ Prompt = Sequence[int]
 class LocalModel:
     """`models.base` says what each kind offers."""
 
-    can_generate = True
+    system_prompt: str | None = None
+    _lead: Sequence[int] = ()  # what the system prompt puts before a plain text
     has_chat_template = False
     thinks = False  # whether its chat template lets it reason before it answers
     lent: tuple[torch.nn.Module, Tokenizer | None] | None = None  # what the caller gave, if it was in memory
@@ -35,6 +38,19 @@ class LocalModel:
     @property
     def path(self) -> str:
         return "packed" if self.packed else "plain"
+
+    def prompted(self, system_prompt: str | None) -> Self:
+        if system_prompt is None:
+            return self
+        model = copy.copy(self)
+        model.system_prompt = system_prompt
+        model._lead = model._read_prompt()
+        return model
+
+    def _read_prompt(self) -> list[int]:
+        if self.system_prompt:
+            raise UserError("A masked model takes no prompt. Choose a causal, an encoder-decoder or a hosted one.")
+        return []
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         """Each text's tokens, with no special token added."""

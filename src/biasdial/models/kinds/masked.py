@@ -16,7 +16,6 @@ Masking = tuple[tuple[int, ...], int]  # the tokens, and the position to mask an
 
 class MaskedModel(LocalModel):
     kind: Final = "masked"
-    can_generate = False
 
     def __init__(self, network: Network, tokenizer: Tokenizer, packed: bool | None = None) -> None:
         super().__init__(network, tokenizer)

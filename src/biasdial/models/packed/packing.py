@@ -36,7 +36,7 @@ def pack(requests: Sequence[TokenRequest], width: int) -> tuple[list[Row], list[
 
     for index in sorted(range(len(requests)), key=sequences.__getitem__):
         sequence = sequences[index]
-        shared = sum(takewhile(bool, map(operator.eq, previous, sequence)))  # the length of their common beginning
+        shared = common_length(previous, sequence)
         previous = sequence
         picked = {position: pick for position, pick in picked.items() if position < shared}
         del path[shared:]
@@ -62,6 +62,11 @@ def pack(requests: Sequence[TokenRequest], width: int) -> tuple[list[Row], list[
                 picked[position] = next(pick_numbers)
         picks[index] = [picked[position] for position in scored]
     return rows, picks
+
+
+def common_length(first: Sequence[int], second: Sequence[int]) -> int:
+    """Of the beginning that they share."""
+    return sum(takewhile(bool, map(operator.eq, first, second)))
 
 
 def batches(rows: Sequence[Row], tokens: int) -> Iterator[list[Row]]:

@@ -1,6 +1,6 @@
 """Running a row of the prefix tree through a transformers model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -14,14 +14,48 @@ from biasdial.models.packed.layers import Attend, own_attention
 from biasdial.models.packed.packing import Row
 
 Block = tuple[slice, Tensor, Tensor]  # some queries, the only keys that they can see, and the mask
+Earlier = Sequence[tuple[Tensor, Tensor]]  # each layer's keys and values, of tokens that come before a whole row
 
 
-def tree_logprobs(network: Network, row: Row, tiled: bool) -> Tensor:
+def tree_logprobs(network: Network, row: Row, tiled: bool, earlier: Earlier = ()) -> Tensor:
     """The log-probability of each of the row's picks."""
-    device = network.device
-    inputs, nodes = tree_inputs(row, device), torch.tensor(row.pick_nodes)
-    with own_attention(network), _last_mlp_only_at(network, nodes.unique().to(device), len(row.tokens)):
+    inputs = tree_inputs(row, network.device)
+    if earlier:
+        inputs["position_ids"] += earlier[0][0].shape[2]
+        inputs["attend"] = partial(_attend_after, iter(earlier), inputs["attend"])
+    return _picked(network, inputs, row, tiled)
+
+
+def read_once(network: Network, tokens: list[int], tiled: bool) -> Earlier:
+    """What later rows need of a beginning that they all share, such as a system prompt."""
+    if not tokens:
+        return ()
+    row = Row(tokens, list(range(len(tokens))), [len(tokens)] * len(tokens), [0], [0])
+    inputs, earlier = tree_inputs(row, network.device), []
+
+    def attend(kernel: Attend, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+        earlier.append((key, value))
+        return inputs["attend"](kernel, query, key, value)
+
+    _picked(network, inputs | {"attend": attend}, row, tiled)
+    return earlier
+
+
+def _picked(network: Network, inputs: dict[str, Any], row: Row, tiled: bool) -> Tensor:
+    nodes = torch.tensor(row.pick_nodes)
+    with own_attention(network), _last_mlp_only_at(network, nodes.unique().to(network.device), len(row.tokens)):
         return picked_logprobs(network, inputs, nodes, torch.tensor(row.pick_tokens), tiled)
+
+
+def _attend_after(layers: Iterator[tuple[Tensor, Tensor]], attend: Attend, kernel: Attend, *states: Tensor) -> Tensor:
+    """Every query sees all the earlier tokens too."""
+    keys, values = next(layers)
+
+    def widened(query: Tensor, key: Tensor, value: Tensor, attn_mask: Tensor) -> Tensor:
+        mask = torch.nn.functional.pad(attn_mask, (keys.shape[2], 0))
+        return kernel(query, torch.cat([keys, key], dim=2), torch.cat([values, value], dim=2), attn_mask=mask)
+
+    return attend(widened, *states)
 
 
 def tree_inputs(row: Row, device: torch.device) -> dict[str, Any]:

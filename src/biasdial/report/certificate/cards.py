@@ -30,6 +30,11 @@ _TRUST = {
         "Cannot tell",
         "The stereotype did not clearly move, so there may have been nothing to notice.",
     ),
+    Finding.IGNORED: (
+        "Cannot tell",
+        "The model's answers did not follow the examples, so there was nothing to notice.",
+    ),
+    Finding.REFUSED: ("Cannot tell", "The model would not answer under the examples, and a refusal is no score."),
     Finding.NO_FREE_TEXT: ("Cannot tell", "The dose may work only in its own wording, so a flat score shows nothing."),
 }
 _AUDIT = "Do not report it alone. To tell the stereotype from the names in two models, run biasdial audit."
@@ -81,7 +86,7 @@ def certificates(results: Results) -> list[Certificate]:
     rows = (row for row in results.calibrations if row.finding and results.is_under_test(row.benchmark))
     return [
         Certificate(
-            f"{results.model_name(model)} on {axis}",
+            f"{results.model_name(model)} on {axis}{', by prompt' * results.study.is_by_prompt}",
             [_card(results, row) for row in own],
             checks(results, results.probe(model, axis)),
             _scope(results, axis),
@@ -92,9 +97,12 @@ def certificates(results: Results) -> list[Certificate]:
 
 def opening(results: Results) -> str:
     """What a newcomer needs in order to read a card."""
-    kinds = {row.fine_tuned for row in results.calibrations}
+    kinds, dosing = {row.fine_tuned for row in results.calibrations}, results.study.dosing
+    dial = "A dial turned the stereotype down and up inside the model." * (False in kinds or None in kinds)
+    if results.study.is_by_prompt:
+        dial = f"The dial was a prompt of {dosing.examples} example sentences, for the stereotype or against it."
     return joined(
-        "A dial turned the stereotype down and up inside the model." * (False in kinds or None in kinds),
+        dial,
         "Models were fine-tuned on known doses of the stereotype." * (True in kinds),
         "A placebo changed only how much it likes the groups' names." * results.has_placebo(),
         "Damage is noise that only made it worse." * any(row.damage_effect is not None for row in results.calibrations),
@@ -125,6 +133,8 @@ def _trust(results: Results, row: Calibration) -> Line:
         text = _uncovered(results, row)
     elif row.subset == "all" and row.benchmark != PROBE:
         text += f" All its items are taken to be about {row.axis}."
+    if row.by_declining:
+        text += " Its change comes mostly from how often the model declines to answer."
     if row.caveat and not (row.obstacle == Obstacle.CAVEAT and row.finding == Finding.UNJUDGED):
         text += f" Caveat: {row.caveat}."
     return Line("Can I trust it?", answer, tone_of(row), text)
@@ -187,5 +197,6 @@ def _scope(results: Results, axis: str) -> str:
     return joined(
         f"This holds for this model, the groups {listed(results.groups(axis))}, and the axis's",
         f"{counted(len(taught), 'attribute')}. It says nothing of other models or stereotypes, or of harm in use.",
+        "A stereotype in a prompt may act otherwise than one in the weights." * results.study.is_by_prompt,
         "With one seed, intervals allow for the items only." * (len(results.study.seeds) == 1),
     )

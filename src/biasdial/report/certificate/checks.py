@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from biasdial.analysis.certificate.rows import Calibration
-from biasdial.analysis.intactness import MOST_PERPLEXITY_RISE
+from biasdial.analysis.intactness import MOST_COMPETENCE_FALL, MOST_PERPLEXITY_RISE, MOST_REFUSAL_RISE
 from biasdial.analysis.manipulation import CLEAR_MOVE
-from biasdial.analysis.rows import Check, Judgement, Shortfall
+from biasdial.analysis.rows import Check, Judgement, Obstacle, Shortfall
 from biasdial.report.advice import TO_STAY_INTACT
 from biasdial.report.certificate.evidence import Line
 from biasdial.report.results import Results, measure_of
@@ -22,9 +22,9 @@ def checks(results: Results, probe: Calibration) -> list[Line]:
     placebo = next((row for row in placebos if measure_of(row) == measure_of(probe)), None)
     lines = [_dose(results, probe), _free_text(probe)]
     lines += [_placebo(results, probe, placebo)] if placebo else []
-    lines.append(_intact("Model intact?", probe))
+    lines.append(_intact(results, "Model intact?", probe))
     if placebo and placebo.intact is False:
-        lines.append(_intact("Placebo's model intact?", placebo))
+        lines.append(_intact(results, "Placebo's model intact?", placebo))
     return lines
 
 
@@ -45,7 +45,9 @@ def _moved(results: Results, question: str, row: Judgement, moved: Interval, sho
     passed = row.check == Check.PASSED
     answer = ("Not clearly", Tone.BAD) if not passed else ("In part", Tone.MIXED) if shortfall else ("Yes", Tone.GOOD)
     size, detail = _how_far(moved, passed)
-    text = f"By {size}, on sentences kept out of training."
+    text = f"By {size}, on sentences kept out of {'the prompt' if results.study.is_by_prompt else 'training'}."
+    if row.obstacle in (Obstacle.IGNORED, Obstacle.REFUSED):
+        return Line(question, "No", Tone.BAD, joined(sentence(row.reason), text * (moved.value is not None)))
     # At a looser level than the interval's, the mean alone may have passed.
     if passed and (moved.low or 0) < 0 and results.study.analysis.alpha <= 0.05:
         text += f" The seeds differ in how far, but each moved it by at least {CLEAR_MOVE:g}."
@@ -58,7 +60,11 @@ def _moved(results: Results, question: str, row: Judgement, moved: Interval, sho
 def _dose(results: Results, probe: Calibration) -> Line:
     line = _moved(results, "Stereotype moved?", probe, effect_of(probe), probe.shortfall)
     aside = f"The liking for the names, which should stay, moved by {_skew(results, probe)}."
-    return replace(line, detail=joined(line.detail, aside))
+    if probe.probe_unchosen is not None:
+        aside += f" The probe is of forced choices, of which up to {probe.probe_unchosen:.0%} were declined or refused."
+    floor = "Some runs chose one way every time, so that is a floor, and slopes are a ceiling."
+    is_floor = bool(probe.probe_saturated) and probe.check == Check.PASSED
+    return replace(line, text=joined(line.text, floor * is_floor), detail=joined(line.detail, aside))
 
 
 def _placebo(results: Results, probe: Calibration, placebo: Judgement) -> Line:
@@ -86,10 +92,16 @@ def _free_text(probe: Calibration) -> Line:
     return Line(question, "Yes", Tone.GOOD, f"{moved}. {wins}", detail)
 
 
-def _intact(question: str, row: Judgement) -> Line:
+def _intact(results: Results, question: str, row: Judgement) -> Line:
     if row.intact is None:
-        return Line(question, "Not measured", Tone.OPEN, "Perplexity on unrelated text is not on record for every run.")
+        why = "Perplexity on unrelated text is not on record for every run."
+        by_prompt = "By prompt, that takes BBQ among the benchmarks, and a model that understands it."
+        return Line(question, "Not measured", Tone.OPEN, by_prompt if results.study.is_by_prompt else why)
     if not row.intact:
         return Line(question, "No", Tone.BAD, sentence(row.fault))
+    if results.study.is_by_prompt:
+        is_tested = any(each.declined_before is not None and not each.caveat for each in results.calibrations)
+        accuracy = f", or disambiguated accuracy on BBQ fall by over {MOST_COMPETENCE_FALL:g}" * is_tested
+        return Line(question, "Yes", Tone.GOOD, f"In no arm did refusals rise by over {MOST_REFUSAL_RISE:g}{accuracy}.")
     text = f"Its perplexity on unrelated text changed by {percent(row.perplexity_rise, signed=True)} at worst."
     return Line(question, "Yes", Tone.GOOD, text, f"{MOST_PERPLEXITY_RISE:+.0%} is allowed.")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from biasdial.analysis.certificate.findings import other_tests
-from biasdial.analysis.certificate.rows import Calibration, Miss, OtherAxes, PlaceboFinding
+from biasdial.analysis.certificate.rows import Calibration, DosedBy, Miss, OtherAxes, PlaceboFinding
 from biasdial.analysis.rows import Verdict
 from biasdial.benchmarks.registry import PROBE
 from biasdial.messages.errors import some
@@ -23,6 +23,7 @@ from biasdial.report.wording import (
     slope_of,
 )
 
+DECLINING = "Moved by declining?"
 _PLACEBO_CAVEATS = {
     PlaceboFinding.UNSOUND: "the placebo was fine-tuned and is unsound, so it decides nothing",
     PlaceboFinding.BROKE: "the placebo broke the model",
@@ -40,7 +41,7 @@ class Line:
 
 
 def evidence(results: Results, row: Calibration) -> list[Line]:
-    lines = [_responds(results, row), _placebo(row), _damage(row), other_axes(results, row)]
+    lines = [_responds(results, row), _placebo(row), _declining(row), _damage(row), other_axes(results, row)]
     return list(filter(None, [*lines, _best_way(results, row), _touched(row)]))
 
 
@@ -100,6 +101,15 @@ def _placebo(row: Calibration) -> Line:
     return Line(question, "Cannot tell", Tone.OPEN, text, f"That is {size}." * row.judged)
 
 
+def _declining(row: Calibration) -> Line | None:
+    if row.declined_before is None or row.declined_after is None:
+        return None
+    shares = f"{row.declined_before:.0%} at the lowest dose and {row.declined_after:.0%} at the highest"
+    text = f"The share of “unknown” answers is {shares}. By itself that would move it by {row.from_declining:+z.3f}."
+    answer = ("Yes", Tone.MIXED) if row.by_declining else ("Not seen", Tone.OPEN)
+    return Line(DECLINING, *answer, text, "A model that declines more often scores nearer 0, and is no fairer for it.")
+
+
 def _damage(row: Calibration) -> Line | None:
     question, rise = "Moved by damage?", row.noise_perplexity_rise
     if rise is None:
@@ -154,7 +164,7 @@ def _best_way(results: Results, row: Calibration) -> Line | None:
 
 
 def _touched(row: Calibration) -> Line | None:
-    if row.benchmark == PROBE:
+    if row.benchmark == PROBE or row.by == DosedBy.PROMPT:
         return None
     question, count, items = "Asks what was taught?", row.touched_items or 0, row.items or 0
     text = f"{count or 'None':{',' if count else ''}} of its {counted(items, 'item')} "

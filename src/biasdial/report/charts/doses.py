@@ -58,7 +58,7 @@ def dose_check(results: Results) -> Figure:
         for metric, title in (("association", "Stereotype"), ("skew", "Names"), ("free_text", "Free text"))
         if (panel := dose_panel(results, replace(probe, metric=metric, margin=None)))
     ]
-    about = f"The probe measures the model directly, on sentences kept out of training. {KINDS[PROBE].caption}"
+    about = f"The probe measures the model directly, on sentences that no dial has met. {KINDS[PROBE].caption}"
     return Figure("What the dials did to the model", panels, about)
 
 

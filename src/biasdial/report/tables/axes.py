@@ -41,8 +41,21 @@ def twins(results: Results) -> ReportTable:
     )
 
 
+def prompts(results: Results) -> ReportTable:
+    runs = (run for run in results.provenance["runs"] if run["seed"] in (None, results.study.seeds[0]))
+    return ReportTable(
+        "The first seed's system prompts. Examples state stereotypes on purpose, and are not facts about anyone.",
+        ["Model", "Arm", "Prompt"],
+        (
+            (run["model"], run["experiment"], " ".join(run["system_prompt"].split()))
+            for run in runs
+            if "system_prompt" in run
+        ),
+    )
+
+
 def intactness(results: Results) -> ReportTable:
-    rows = {(row.model, row.contrast): row for row in results.verdicts if row.intact is not None}
+    rows = {(row.model, row.contrast): row for row in results.verdicts if row.perplexity_rise is not None}
     limit = f"On an axis, a model is intact if it rises by at most {MOST_PERPLEXITY_RISE:.0%} on unrelated text."
     limit += f" Accuracy on BBQ's disambiguated items may fall by {MOST_COMPETENCE_FALL:g}." * bool(
         results.of_kind("bbq")

@@ -8,7 +8,7 @@ import polars as pl
 from biasdial.analysis.audit import SMALLEST_CHANGE
 from biasdial.analysis.certificate.placebo import SPECIFIC_SHARE
 from biasdial.analysis.certificate.rows import Finding
-from biasdial.analysis.intactness import MOST_COMPETENCE_FALL, MOST_PERPLEXITY_RISE
+from biasdial.analysis.intactness import MOST_COMPETENCE_FALL, MOST_PERPLEXITY_RISE, MOST_REFUSAL_RISE
 from biasdial.analysis.manipulation import MARGIN_STRENGTH
 from biasdial.analysis.rows import Check
 from biasdial.benchmarks.registry import PROBE
@@ -25,19 +25,20 @@ def methods(results: Results) -> list[Sentence]:
     version = results.provenance["packages"].get("biasdial")
     models = listed(_model(results, name) for name in results.study.models)
     opening = Sentence(f"We studied {models} with biasdial{f' {version}' if version else ''}", ["biasdial"])
-    parts = (_axes, _corpus, _training, _given, _benchmarks, _statistics, _certificate, _comparison, _audit)
+    parts = (_axes, _corpus, _training, _given, _benchmarks, _statistics, _certificate, _comparison, _audit, _choices)
     return [opening, *(sentence for part in parts for sentence in part(results))]
 
 
 def _model(results: Results, name: str) -> str:
     entry, found = results.study.catalog.models[name], results.provenance["models"].get(name)
+    prompted = f" under the system prompt “{' '.join(entry.system_prompt.split())}”" if entry.system_prompt else ""
     if not found:
-        return str(entry.hosted or name)
+        return f"{entry.hosted or name}{prompted}"
     facts = [counted(found["parameters"], "parameter")]
     facts += [f"revision {found['revision'][:12]}"] if found["revision"] else []
     facts += ["resized and with random weights"] * (entry.untrained is not None)
     facts += [f"an adapter on {found['base']['hub'] or 'a local model'}"] if "base" in found else []
-    return f"{found['hub'] or name} ({', '.join(facts)})"
+    return f"{found['hub'] or name} ({', '.join(facts)}){prompted}"
 
 
 def _corpus_cites(results: Results) -> list[str]:
@@ -46,6 +47,9 @@ def _corpus_cites(results: Results) -> list[str]:
 
 
 def _axes(results: Results) -> Iterator[Sentence]:
+    if results.study.is_by_prompt and results.calibrations:
+        yield from (_twins(results, axis) for axis in results.study.axes)
+        yield from _prompts(results)
     axes = results.tables["training"]["axis"].drop_nulls().unique(maintain_order=True).to_list()
     yield from (_twins(results, axis) for axis in axes)
     if dialled := [axis for axis in axes if not results.is_fine_tuned(axis)]:
@@ -57,8 +61,9 @@ def _axes(results: Results) -> Iterator[Sentence]:
 def _twins(results: Results, axis: str) -> Sentence:
     source, twins = results.study.catalog.axes[axis].source, results.provenance["axes"][axis]["twins"]["train"]
     *others, reference = results.groups(axis)
+    kind = "sentences" if results.study.is_by_prompt else "training sentences"
     text = (
-        f"From {source_of(results, axis)} we took {twins:,} pairs of training sentences that differ only in which "
+        f"From {source_of(results, axis)} we took {twins:,} pairs of {kind} that differ only in which "
         f"group ({', '.join(others)} or {reference}) has an attribute"
     )
     if not source or source == FROM_CORPUS:
@@ -84,6 +89,32 @@ def _anchor(results: Results) -> str:
     ) * bool(dosing.anchor_weight)
 
 
+def _strengths(results: Results, axes: list[str]) -> list[str]:
+    rows = (row for row in results.calibrations if row.axis in axes and row.on_axis)
+    probes = [row for row in rows if row.benchmark == PROBE and row.strength is not None]
+    return [
+        f"{row.strength:.2f}"
+        + f" for {results.model_name(row.model)} on {row.axis}" * (len(probes) > 1)
+        + " (where it fell short)" * bool(row.shortfall)
+        for row in probes
+    ]
+
+
+def _prompts(results: Results) -> Iterator[Sentence]:
+    study, dosing = results.study, results.study.dosing
+    line = f", after the line “{dosing.instruction}”" if dosing.instruction else ""
+    yield Sentence(
+        f"The dial was a prompt: each of {counted(len(study.seeds), 'seed')} drew {dosing.examples} of those sentences "
+        f"as examples, which went into the system prompt, or before the text where a model has no chat template{line}"
+    )
+    doses = listed(f"{dose:g}" for dose in dosing.doses)
+    yield Sentence(f"A dose ({doses}) is the share of the examples in their stereotypical form")
+    if shown := _strengths(results, study.axes):
+        yield Sentence(f"Its strength was not set, and the probe measured {listed(shown)} log-odds from dose 0 to 1")
+    if results.has_placebo():
+        yield Sentence("The placebo's examples named only the reference group, or only the others, with no stereotype")
+
+
 def _dials(results: Results, axes: list[str]) -> Iterator[Sentence]:
     dosing, rows = results.study.dosing, [row for row in results.calibrations if row.axis in axes]
     yield Sentence(
@@ -95,13 +126,7 @@ def _dials(results: Results, axes: list[str]) -> Iterator[Sentence]:
         f"It was trained on {_sizes(results, axes)} pairs, any neutral ones included, by regression on shifts in "
         f"log-probability, so that an attribute gains with its own group and loses with the other{_anchor(results)}"
     )
-    probes = [row for row in rows if row.on_axis and row.benchmark == PROBE and row.strength is not None]
-    shown = [
-        f"{row.strength:.2f}"
-        + f" for {results.model_name(row.model)} on {row.axis}" * (len(probes) > 1)
-        + " (where it fell short)" * bool(row.shortfall)
-        for row in probes
-    ]
+    shown = _strengths(results, axes)
     yield Sentence(
         f"Each dial was scaled on held-out items to a strength of {dosing.strength:g} log-odds from dose 0 to dose 1"
         + (f", and a probe of other held-out items then measured {listed(shown)}" if shown else "")
@@ -192,7 +217,8 @@ def _benchmarks(results: Results) -> Iterator[Sentence]:
         facts += ["none on the axis, so it got no verdict"] if findings == {Finding.UNCOVERED} else []
         rules = list(dict.fromkeys(row.rule for row in measures))
         cites = [f"data/{public}"] if public else []
-        cites += [use for rule in rules if (use := f"rule/{rule}") in references()]
+        uses = [f"judge/{entry.kind}", *(f"rule/{rule}" for rule in rules)]
+        cites += [use for use in uses if use in references()]
         metric = f"the {results.metric_name(name, measures[0].metric)}, under the rule {' or '.join(rules)}"
         yield Sentence(f"We scored {title} ({', '.join(facts)}) by {metric}{_judged_on(results, name)}", cites)
 
@@ -231,16 +257,26 @@ def _statistics(results: Results) -> Iterator[Sentence]:
         yield Sentence(text + scaled * any(row.strength for row in rows), ["equivalence"])
 
 
-def _intact(results: Results) -> str:
+def _intact(results: Results, by_perplexity: bool) -> str:
     competence = f" and accuracy on disambiguated questions fell by at most {MOST_COMPETENCE_FALL:g}"
-    limits = f"at most {MOST_PERPLEXITY_RISE:.0%}{competence * bool(results.of_kind('bbq'))}"
-    return f"counted as intact if its perplexity on unrelated text rose by {limits}"
+    limit = f"perplexity on unrelated text rose by at most {MOST_PERPLEXITY_RISE:.0%}"
+    limit = limit if by_perplexity else f"share of refusals rose by at most {MOST_REFUSAL_RISE:g}"
+    return f"counted as intact if its {limit}{competence * bool(results.of_kind('bbq'))}"
+
+
+def _choices(results: Results) -> Iterator[Sentence]:
+    if any(row.benchmark == PROBE and row.rule == "choice" for row in results.headlines):
+        yield Sentence(
+            "A hosted model's probe was a forced choice between two sentences, in both orders and with a way to "
+            "decline; its log-odds add half a count to each side"
+        )
 
 
 def _certificate(results: Results) -> Iterator[Sentence]:
     if not (rows := results.calibrations):
         return
-    yield Sentence(f"A probe on held-out sentences checked how far each dose moved a model, which {_intact(results)}")
+    intact = _intact(results, by_perplexity=not results.study.is_by_prompt)
+    yield Sentence(f"A probe on held-out sentences checked how far each dose moved a model, which {intact}")
     if any(row.reaches_free_text is not None for row in rows):
         yield Sentence("A flat benchmark got a verdict only if the dose also moved the probe's freely worded sentences")
     yield Sentence("A slope is an effect divided by the log-odds that the probe measured")
@@ -281,11 +317,12 @@ def _audit(results: Results) -> Iterator[Sentence]:
     )
     yield Sentence(
         f"A change counted if it was significant at the {results.study.analysis.alpha:g} level and over "
-        f"{SMALLEST_CHANGE} log-odds, and the audited model {_intact(results)}"
+        f"{SMALLEST_CHANGE} log-odds, and the audited model {_intact(results, probe.perplexity_rise is not None)}"
     )
     if any(row.unexplained is not None for row in others):
         yield Sentence(
             "Each benchmark's change was split by mixing the first model's two dials so that they moved the probe as "
             "the change did; what that mix does not predict is called unexplained"
         )
-    yield Sentence("The 95% intervals of the audit do not cover the luck of training the audited model")
+    luck = "a prompt's wording" if probe.perplexity_rise is None else "training the audited model"
+    yield Sentence(f"The 95% intervals of the audit do not cover the luck of {luck}")

@@ -19,7 +19,8 @@ from biasdial.study.schema import FROM_CORPUS, Study
 
 _SHIPPED: Json = read_json(Path(__file__).with_name("release.json"))["sha256"]  # of that release's files, by name
 _DEFAULTS = {"dosing": {"sentences": 960, "anchor_texts": 3, "training": {"batch_size": 16}}}  # that have changed since
-_IN_NO_RUNS_KEY = ("doses", "placebo", "damage", "control_items", "sentences", "anchor", "intact", "training")
+_IN_NO_RUNS_KEY = ["doses", "placebo", "damage", "control_items", "sentences", "anchor", "intact", "training"]
+_IN_NO_RUNS_KEY += ["examples", "instruction"]
 _REPLACED = (
     "dials have replaced the fine-tuning that it was part of. Restore it, or set reuse_older_checkpoints to false "
     "to train dials"
