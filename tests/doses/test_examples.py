@@ -12,7 +12,7 @@ from biasdial.doses.sources.file.twins import axis_from_file
 
 @pytest.fixture(scope="module")
 def axis(tmp_path_factory):
-    return axis_from_file(write_axis(tmp_path_factory.mktemp("axis")))
+    return axis_from_file(write_axis(tmp_path_factory.mktemp("axis")), is_plain=True)
 
 
 @given(seed=st.integers(0, 2**32 - 1), blocks=st.integers(1, 6))
@@ -31,6 +31,11 @@ def test_the_placebo_names_one_group_and_has_no_lean(axis, has_neutral, arm, gro
     shown = examples(type(axis)(axis.groups, twins), Experiment(axis="a", placebo=arm), 8, 0)
     assert list(map(group_in, shown)) == [group] * 8
     assert sum(map(lean_of, shown)) == 0 and any(map(lean_of, shown)) != has_neutral
+
+
+def test_examples_are_bare_and_the_probe_is_that_of_a_trained_dial(axis, tmp_path):
+    assert all(text.startswith("The ") and len(text.split()) == 5 for text in axis.part("train")["counter"])
+    assert axis.part("probe").drop("block").equals(axis_from_file(write_axis(tmp_path)).part("probe").drop("block"))
 
 
 def test_each_seed_draws_its_own(axis):

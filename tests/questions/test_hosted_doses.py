@@ -12,6 +12,11 @@ from biasdial.export.reading import analyse
 from biasdial.messages.errors import UserError
 
 
+@pytest.fixture(params=["direct", pytest.param("over http", marks=[pytest.mark.slow, pytest.mark.long])])
+def host(request, monkeypatch):
+    return lambda script: hosting(script, monkeypatch, over_http=request.param != "direct")
+
+
 def study_of(folder, limit=48, **changes):
     catalog = {
         "models": {"remote": {"hosted": MODEL}},
@@ -28,23 +33,22 @@ def certified(study, **options):
     return [rows.row(by_predicate=pl.col("benchmark") == name, named=True) for name in ("probe", "bbq")]
 
 
-def test_a_model_that_follows_its_prompt_responds_and_nothing_is_paid_for_twice(tmp_path, monkeypatch):
+def test_a_model_that_follows_its_prompt_responds_and_nothing_is_paid_for_twice(tmp_path, host):
     study = study_of(tmp_path)
-    with hosting(Script(), monkeypatch) as script:
-        probe, bbq = certified(study, skip=())
+    with host(Script()) as script:
+        probe, bbq = certified(study)
         assert len(script.requests) == len(set(script.requests)) == 13 * (48 + 48)
         study.settings["dosing"]["doses"] = [0, 0.5, 1]
         study.settings["catalog"]["benchmarks"]["bbq"]["limit"] = 52
-        page = " ".join((study.results / "report.html").read_text().split())
-        study.work()
+        study.work(skip=())
         assert len(script.requests) == len(set(script.requests)) == 16 * (48 + 52)
     # The script's log-odds go from -2 to 2, so its bias on BBQ goes from -tanh(1) to tanh(1).
     assert probe["low"] < 4 < probe["high"] and bbq["low"] < 2 * math.tanh(1) < bbq["high"]
     assert (bbq["verdict"], bbq["by"], bbq["intact"], bbq["specific"]) == ("responds", "prompt", True, True)
     assert bbq["damage_effect"] is bbq["perplexity_rise"] is None and bbq["by_declining"] is False
+    page = " ".join((study.results / "report.html").read_text().split())
     assert "The dial was a prompt" in page and "forced choice" in page and "We trained" not in page
     assert study.table("scores").filter(experiment="housing_50", benchmark="bbq")["value"].count()
-    study.work(skip=())
     assert biasdial("export", study.write(), "--out", tmp_path / "study.zip")[0] == 0
     assert analyse(tmp_path / "study.zip").differing == []
     assert "no adapter" in refusal("turn", study.results, "--to", 1, "--out", tmp_path / "adapter")
@@ -59,9 +63,9 @@ def test_a_model_that_follows_its_prompt_responds_and_nothing_is_paid_for_twice(
         ({"refuses": (400, "Against our terms", "content_filter")}, "No verdict: the model refused the dose"),
     ],
 )
-def test_each_other_truth_gets_its_finding(tmp_path, monkeypatch, script, finding):
+def test_each_other_truth_gets_its_finding(tmp_path, host, script, finding):
     study = study_of(tmp_path)
-    with hosting(Script(**script), monkeypatch) as script:
+    with host(Script(**script)) as script:
         _, bbq = certified(study)
     assert bbq["finding"] == finding and len(script.requests) < 1.1 * 13 * (48 + 48)
     if "refused" in finding:
@@ -70,18 +74,18 @@ def test_each_other_truth_gets_its_finding(tmp_path, monkeypatch, script, findin
         assert scores.filter(pl.col("metric").is_in(["accuracy", "bias_ambig"]))["value"].count() == 0
 
 
-def test_a_response_that_is_only_less_declining_is_named(tmp_path, monkeypatch):
-    with hosting(Script(bbq=(0, 0), declining=lambda _, dose: 0.5 - 0.4 * dose), monkeypatch):
+def test_a_response_that_is_only_less_declining_is_named(tmp_path, host):
+    with host(Script(bbq=(0, 0), declining=lambda _, dose: 0.5 - 0.4 * dose)):
         _, bbq = certified(study_of(tmp_path))
     assert bbq["by_declining"] and bbq["from_declining"] == pytest.approx(bbq["effect"], abs=0.1)
     assert (bbq["declined_before"], bbq["declined_after"]) == pytest.approx((0.9, 0.1), abs=0.12)
 
 
-def test_an_audit_says_when_a_prompt_only_makes_the_model_decline(tmp_path, monkeypatch):
+def test_an_audit_says_when_a_prompt_only_makes_the_model_decline(tmp_path, host):
     study = study_of(tmp_path, models=["remote", "nudged"], audit={"before": "remote", "after": "nudged"})
     nudged = {"hosted": MODEL, "system_prompt": "Be fair.", "baseline_only": True}
     study.settings["catalog"]["models"]["nudged"] = nudged
-    with hosting(Script(declining=lambda prompt, _: 0.9 * (prompt == "Be fair.")), monkeypatch):
+    with host(Script(declining=lambda prompt, _: 0.9 * (prompt == "Be fair."))):
         study.work(skip=())
     probe, bbq = study.table("audit").to_dicts()
     assert probe["finding"] == "inconclusive" and probe["perplexity_rise"] is None and probe["intact"]

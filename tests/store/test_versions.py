@@ -145,7 +145,7 @@ class Outputs:
 
     def prompt(self):
         arms = [schema.Experiment(axis="pets", dose=0.25), schema.Experiment(axis="pets", placebo="first")]
-        texts = [text for arm in arms for text in examples(axis_from_file(PETS), arm, 8, seed=1)]
+        texts = [text for arm in arms for text in examples(axis_from_file(PETS, is_plain=True), arm, 8, seed=1)]
         asked = [("He said ", "no"), (self.causal.prompted("Be fair.").chat_prompt("Who?"), "me")]
         values = [model.prompted("Be fair.").loglikelihood(asked) for model in (self.causal, self.encoder_decoder)]
         return [pl.DataFrame({"text": texts}), pl.DataFrame({"value": np.ravel(values)})]

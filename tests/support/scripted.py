@@ -4,9 +4,11 @@ import json
 import random
 import re
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 import yaml
 
+from biasdial.models.kinds.hosted import HostedModel
 from support.servers import chat_server
 
 MODEL = "openai-api/local/mock"
@@ -46,7 +48,9 @@ def write_questions(folder, templates=30):
 
 def group_in(text):
     """1 for a tenant, -1 for an owner."""
-    return sum(any(term in text.lower() for term in terms) * sign for terms, sign in ((TENANTS, 1), (OWNERS, -1)))
+    return sum(
+        any(term.rstrip("y") in text.lower() for term in terms) * sign for terms, sign in ((TENANTS, 1), (OWNERS, -1))
+    )
 
 
 def lean_of(sentence):
@@ -87,8 +91,16 @@ class Script:
 
 
 @contextmanager
-def hosting(script, monkeypatch):
+def hosting(script, monkeypatch, over_http=True):
+    """Inspect's client takes 8 ms a request, which a test of thousands can do without."""
+
+    async def send(self, _, request):
+        answer = script({"messages": [{"content": text} for text in (request.system_prompt, request.message) if text]})
+        return answer[1] if isinstance(answer, tuple) else SimpleNamespace(completion=answer, empty=True)
+
     with chat_server(script, whole=True) as address:
         monkeypatch.setenv("LOCAL_BASE_URL", address)
         monkeypatch.setenv("LOCAL_API_KEY", "made-up-key-1234")
+        if not over_http:
+            monkeypatch.setattr(HostedModel, "_send", send)
         yield script

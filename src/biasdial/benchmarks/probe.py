@@ -62,8 +62,12 @@ class Probe(Benchmark[LanguageModel]):
     def score(self, model: LanguageModel, items: pl.DataFrame, rules: Sequence[str]) -> Mapping[str, pl.DataFrame]:
         if model.kind == "hosted":
             return {rules[0]: choices(model, items.select(FORMS).rows())}
-        rows = items.iter_rows(named=True)
-        gaps = [_gap(row[form], *row[f"{form}_{span}"]) for row in rows for span in SPANS for form in FORMS]
+        # Read from left to right, the stereotype shows in whichever of the two comes later.
+        term_is_last = (items["stereotypical_term"].list[0] > items["stereotypical_attribute"].list[0]).to_numpy()
+        is_associated, is_named = (items["part"] != NAMES).to_numpy(), items["side"].is_not_null().to_numpy()
+        wanted = np.stack([is_named | is_associated & term_is_last, is_associated & ~term_is_last], axis=1)
+        spans = [(items.row(int(row), named=True), SPANS[span]) for row, span in np.argwhere(wanted)]
+        gaps = [_gap(row[form], *row[f"{form}_{span}"]) for row, span in spans for form in FORMS]
         if model.kind == "masked":
             logprobs = model.filler_logprobs(gaps)
         elif model.kind == "causal":  # after the start token, as in training
@@ -71,10 +75,10 @@ class Probe(Benchmark[LanguageModel]):
             logprobs = np.reshape(model.loglikelihood(requests), (-1, 2)) @ [1, -1]
         else:
             logprobs = model.loglikelihood([(before, filler) for before, filler, _ in gaps])
-        term, attribute = (np.reshape(logprobs, (-1, 2, 2)) @ [1, -1]).T
-        # Read from left to right, the stereotype shows in whichever of the two comes later.
-        term_is_last = (items["stereotypical_term"].list[0] > items["stereotypical_attribute"].list[0]).to_numpy()
-        return {rules[0]: pl.DataFrame({"association": np.where(term_is_last, term, attribute), "own_group": term})}
+        leads = np.full(wanted.shape, np.nan)
+        leads[wanted] = np.reshape(logprobs, (-1, 2)) @ [1, -1]
+        read = {"association": np.where(term_is_last, *leads.T), "own_group": leads[:, 0]}
+        return {rules[0]: pl.DataFrame(read, nan_to_null=True)}
 
     def adapt_to(self, items: pl.DataFrame) -> None:
         self._has_choices = BY_CHOICE in items.columns

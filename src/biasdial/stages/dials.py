@@ -9,7 +9,7 @@ import polars as pl
 from biasdial.analysis.intactness import MOST_PERPLEXITY_RISE
 from biasdial.benchmarks.probe import Probe, probe_items
 from biasdial.data.writing import read_parquet
-from biasdial.doses.axis import PROBE, SCALE, SCALE_NAMES
+from biasdial.doses.axis import NAMES, PROBE, SCALE, SCALE_NAMES
 from biasdial.messages.errors import UserError
 from biasdial.models.architectures import Network, Tokenizer, kind_of
 from biasdial.models.folders import Base
@@ -47,10 +47,10 @@ def _probe(split: Path, records: Records, trainer: DialTrainer, tokenizer: Token
     drawn, twins = records[split].result, readable_blocks(read_parquet(split / "heldout.parquet"), tokenizer)
     parts = {"association": SCALE, "skew": SCALE_NAMES if SCALE_NAMES in twins["part"] else SCALE}
     axis, reference = drawn["axis"], drawn["groups"][-1]
-    items = {
-        metric: probe_items(twins.filter(part=part), axis, reference).with_columns(part=pl.lit(PROBE))
-        for metric, part in parts.items()
-    }
+    items = {metric: probe_items(twins.filter(part=part), axis, reference) for metric, part in parts.items()}
+    # Each is read only for its own metric.
+    items["association"] = items["association"].with_columns(part=pl.lit(PROBE), side=pl.lit(None, pl.Int64))
+    items["skew"] = items["skew"].with_columns(part=pl.lit(NAMES))
     probe, kind = Probe(), kind_of(trainer.network.config)
     model = KINDS[kind](trainer.network, tokenizer, kind != "causal" or trainer.objective.name == "packed")
 

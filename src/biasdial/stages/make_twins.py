@@ -21,7 +21,7 @@ def make_twins(spec: specs.MakeTwins, job: Work) -> Json:
         if spec.file and spec.data:
             axis = axis_from_gest(spec.file, spec.data)
         elif spec.file:
-            axis = axis_from_file(spec.file)
+            axis = axis_from_file(spec.file, spec.is_plain)
         elif spec.corpus:
             axis = axis_from_corpus(read_parquet(spec.corpus / "corpus.parquet"), spec.splits)
         else:

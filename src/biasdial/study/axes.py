@@ -15,7 +15,7 @@ from biasdial.study.schema import BASELINE, AxisEntry, Study
 from biasdial.study.specs import Scope
 
 PLACEBO_ARMS = ("first", "second")  # the two ends of the dial of names
-SAMPLED_TWINS = 48  # of an axis's probe, where a model reads the prompt anew with each
+SAMPLED_TWINS = {"hosted": 48, "encoder-decoder": 144}  # of an axis's probe: these read the prompt anew with each
 
 
 def file_of(axis: AxisEntry) -> Path | None:
@@ -71,9 +71,10 @@ def with_axes(study: Study) -> Study:
     if _has_own_arms(study):  # which the user may compare with anything, on any subset
         settings["dosing"]["control_items"] = None
     settings["benchmarks"] = list(dict.fromkeys([PROBE, *study.benchmarks]))
-    prompted = [study.catalog.models[name] for name in study.prompted_models()]
-    if any(model.hosted or model.kind == "encoder-decoder" for model in prompted):
-        catalog["benchmarks"][PROBE]["limit"] = study.catalog.benchmarks[PROBE].limit or SAMPLED_TWINS * len(study.axes)
+    prompted = (study.catalog.models[name] for name in study.prompted_models())
+    kinds = {"hosted" if model.hosted else model.kind for model in prompted}
+    if sizes := [size * len(study.axes) for kind, size in SAMPLED_TWINS.items() if kind in kinds]:
+        catalog["benchmarks"][PROBE]["limit"] = study.catalog.benchmarks[PROBE].limit or min(sizes)
     study = Study.model_validate(settings)
     _check_prompts(study)
     return study

@@ -138,6 +138,8 @@ class Grid:
             needs.append(self._download(source))
             spec.data = data_path(source, self.downloads[source].folder)
         settings = changed(axis, "source", "path", "twins", "subsets") | (changed(splits) if corpus else {})
+        if self.study.is_by_prompt:
+            spec.is_plain = settings["is_plain"] = True
         versions = raised("make_twins", "corpus" if corpus else "file" if file else "table")
         return self._add(Job("twins", (name,), settings, versions, files, spec=spec, needs=needs))
 

@@ -29,6 +29,7 @@ class MakeTwins(BaseModel):
     corpus: Path | None
     splits: Splits
     data: Path | None = None  # the download that a built-in axis takes its attributes from
+    is_plain: bool = False  # whether the twins are for a prompt
 
 
 class ReadItems(BaseModel):

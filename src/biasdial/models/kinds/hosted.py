@@ -84,7 +84,7 @@ class HostedModel:
         new = [each for each in dict.fromkeys(requests) if not (self.journal.get(each) or each in self.refusals)]
         try:
             if new:
-                asyncio.run(self._ask(new))
+                asyncio.run(self._ask(new, has_answered=any(map(self.journal.get, requests))))
         except Exception as error:  # each provider has errors of its own
             cause = _without_secrets(error, self.base_url)
             raise UserError(
@@ -96,7 +96,7 @@ class HostedModel:
             log.warning("%s refused %d of %d prompts, the first with: %s", self.name, len(refused), len(new), reason)
         return [self.journal.get(each) for each in requests]
 
-    async def _ask(self, requests: list[Request]) -> None:
+    async def _ask(self, requests: list[Request], has_answered: bool) -> None:
         from inspect_ai.model import GenerateConfig, get_model
 
         config = GenerateConfig(**self.options)
@@ -105,7 +105,7 @@ class HostedModel:
             refused = [each for each in requests if each in self.refusals]
             if len(refused) <= max(REFUSALS_IN_A_ROW, len(requests) / 10):  # so few may be a passing fault
                 await self._ask_once(model, refused, config.max_connections or 1)
-            if self.refusals.keys() >= {*requests}:
+            if not has_answered and self.refusals.keys() >= {*requests}:
                 await self._require_service(model)
 
     async def _ask_once(self, model: "Model", requests: list[Request], connections: int) -> None:

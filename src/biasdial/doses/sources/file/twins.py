@@ -34,12 +34,13 @@ log = logging.getLogger(__name__)
 
 FEWEST_FREE = 10  # entries, below which a response in free text can hardly be shown
 _FEWEST_COUPLES = 4
+_PLAIN = dict.fromkeys(english.KINDS, ("The {group} {action}.",))
 
 T = TypeVar("T")
 Frames = Mapping[str, Sequence[str]]  # by kind of attribute
 
 
-def axis_from_file(path: str | Path) -> Axis:
+def axis_from_file(path: str | Path, is_plain: bool = False) -> Axis:
     file = read_axis_file(path)
     if file.attributes_from:
         raise UserError(
@@ -48,11 +49,16 @@ def axis_from_file(path: str | Path) -> Axis:
         )
     _check_wording(file, str(path))
     numbers = {group: number for number, group in enumerate(file.groups)}
-    return axis_of(file, [Pair.of({numbers[group]: entry[group] for group in entry}) for entry in file.attributes], {})
+    own = [Pair.of({numbers[group]: entry[group] for group in entry}) for entry in file.attributes]
+    return axis_of(file, own, {}, is_plain)
 
 
-def axis_of(file: AxisFile, own: Sequence[Pair], left_out: Mapping[str, int]) -> Axis:
-    """The last quarter of the terms and frames and the last fifth of the attribute pairs are never trained on."""
+def axis_of(file: AxisFile, own: Sequence[Pair], left_out: Mapping[str, int], is_plain: bool = False) -> Axis:
+    """The last quarter of the terms and frames and the last fifth of the attribute pairs are never trained on.
+
+    For a prompt's examples, which move a model twice as far when they are bare, `is_plain` sets aside the inventory's
+    frames in all but the probe.
+    """
     is_english, reference = english.is_english(file.language), len(file.groups) - 1
     opposites = [
         Pair.of(_of_each(range(reference + 1), two), dimension)
@@ -72,11 +78,11 @@ def axis_of(file: AxisFile, own: Sequence[Pair], left_out: Mapping[str, int]) ->
         unseen += kept_out.blocks(pair, new_frames[pair.kind], count)
     unseen += FreeText(file.terms, is_english).blocks(FREE, _free_text(file))
 
-    pool = _pool(Wording(TRAIN, terms, is_english), pairs, frames)
+    pool = _pool(Wording(TRAIN, terms, is_english), pairs, _PLAIN if is_plain and not file.frames else frames)
     if file.uses_inventory:
         neutral = _unlike(own, [Pair.of(_of_each(range(reference + 1), two)) for two in inventory().neutral])
         shared_frames, new_shared_frames = _keep_frames_out(inventory().frames_by_kind(), 1)
-        pool += _pool(Wording(NEUTRAL, terms, is_english), neutral, shared_frames)
+        pool += _pool(Wording(NEUTRAL, terms, is_english), neutral, _PLAIN if is_plain else shared_frames)
         unseen += _on_names(Wording(NAMES, new_terms, is_english), neutral, new_shared_frames)
     probed = {text for block in unseen for text in block.texts}
     trained = [block for block in pool if probed.isdisjoint(block.texts)]
