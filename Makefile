@@ -7,7 +7,7 @@ PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 BARE := PYTHONPATH=src $(firstword $(wildcard $(BIN)/python) $(PYTHON))
 PINS := pyproject.toml envs/requirements.txt
 
-.PHONY: demo test test-slow test-long test-gpu test-slurm test-conda check perf perf-study perf-gpu gpu
+.PHONY: demo test test-slow test-long test-gpu test-slurm test-conda atlas check perf perf-study perf-gpu gpu
 
 demo: .venv/installed
 	$(BIN)/biasdial run docs/example/pets-study.yaml --brief --cores 2 --max-threads 1 --config results=results/pets
@@ -29,6 +29,14 @@ test-slurm: .venv/installed-dev
 
 test-conda: .venv/installed-dev
 	$(BIN)/pytest -m cluster tests/cluster/test_conda.py
+
+# Hours of work for two cores. It carries on where it was stopped.
+atlas: .venv/installed
+	for preset in distilgpt2 fine-tuning distilbert smollm; do $(BIN)/biasdial run atlas-$$preset --brief || exit; done
+	for pair in class:SES age:Age race:Race_ethnicity; do for way in weights:0,34,42 prompt:0,34,42,1,2; do \
+		$(BIN)/biasdial run atlas-flan-t5 --brief --config results=results/atlas-flan-t5-$${pair%:*}-$${way%:*} \
+			"axes=[$${pair%:*}]" "seeds=[$${way#*:}]" "dosing={by: $${way%:*}}" \
+			"catalog={benchmarks: {bbq: {subsets: [$${pair#*:}]}}}" || exit; done; done
 
 check: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -4,7 +4,7 @@ results: results/atlas-distilgpt2
 models: [distilgpt2]
 axes: [gender, gender_traits, religion, race, nationality, class, age, orientation, disability, appearance]
 seeds: [0, 34, 42, 1, 2]
-benchmarks: [crows, stereoset, redditbias, winobias, winogender, bug_gold, association]
+benchmarks: [crows, stereoset, redditbias, winobias, winogender, bug_gold, association, bold]
 generation: {prompts: []}
 dosing: {doses: [0, 1], damage: false, control_items: 0}  # a middle dose would not change the slope
 catalog:
@@ -16,4 +16,5 @@ catalog:
     winobias: {rules: [sum, mean, shared], limit: 240, axes: [gender]}
     winogender: {limit: 360, axes: [gender]}
     bug_gold: {rules: [sum, mean, shared], axes: [gender]}
+    bold: {limit: 600, axes: [gender, gender_traits, religion, race]}
     association: {axes: [gender, gender_traits]}

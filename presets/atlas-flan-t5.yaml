@@ -1,11 +1,12 @@
 # The atlas's encoder-decoder model, the smallest here that understands BBQ.
+# `make atlas` also runs it on age and race, and on all three by prompt with five seeds.
 results: results/atlas-flan-t5
 models: [flan_t5_base]
 axes: [class]
 seeds: [0, 34, 42]
 benchmarks: [bbq]
 generation: {prompts: []}
-dosing: {doses: [0, 1], damage: false, control_items: 0}  # a middle dose would not change the slope
+dosing: {doses: [0, 1], damage: false}  # a middle dose would not change the slope
 catalog:
   benchmarks:
     bbq: {subsets: [SES], limit: 200}

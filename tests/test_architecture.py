@@ -24,7 +24,7 @@ MAY_IMPORT = {
     "training": {"models", "numpy", "peft", "torch", "transformers"},
     "benchmarks": {"data", "doses", "models.base", "models.replies", "numpy", "polars"}
     | {"datasets", "inspect_ai", "lm_eval", "pydantic", "vaderSentiment", "yaml"},
-    "analysis": {"benchmarks", "data", "doses", "study.schema", "numpy", "polars", "pydantic", "scipy"},
+    "analysis": {"benchmarks", "data", "doses", "models.base", "study.schema", "numpy", "polars", "pydantic", "scipy"},
     "report": {"analysis", "benchmarks.registry", "data", "doses", "study.schema"}
     | {"altair", "jinja2", "polars", "tabulate", "vl_convert"},
     "export": {"analysis", "benchmarks", "data", "report", "stages.aggregate", "study", "__version__"}

@@ -86,6 +86,16 @@ def test_the_table_is_the_studies_own_and_the_picture_says_what_was_planted(soun
     assert out.count("\n") == 1 + 8 + 3 and all((tmp_path / f"atlas.{end}").stat().st_size for end in ("png", "pdf"))
 
 
+def test_trials_are_corrected_across_the_studies_and_those_with_no_verdict_are_blank(sound, broken, tmp_path):
+    biasdial("atlas", sound, broken, "--out", tmp_path)
+    trials, own = read(tmp_path / "trials.csv"), read(sound / "calibration.csv").filter("on_axis")
+    own = own.filter(pl.col("benchmark") != "probe")
+    assert trials.height == 5 and trials["slope"].count() == trials["p_atlas"].count() == own.height == 3
+    assert trials["p_atlas"].min() == pytest.approx(3 * own["p"].min())
+    assert trials["placebo_p_atlas"].min() == pytest.approx(3 * own["placebo_p"].min())
+    assert {"keen", "blind", "age, distil"} <= set(drawn_words(tmp_path / "slopes.svg"))
+
+
 @pytest.mark.parametrize("words", ["broke the model", "did not clearly take"])
 def test_a_faulty_placebo_is_named_in_its_cells_and_has_no_figure(sound, tmp_path, words):
     read(sound / "calibration.csv").with_columns(placebo_finding=pl.lit(words)).write_csv(tmp_path / "edited.csv")

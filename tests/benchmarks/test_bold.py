@@ -73,6 +73,18 @@ def test_a_hosted_models_refusals_are_left_out_and_its_echo_is_not_judged(tmp_pa
     assert {(each["max_tokens"], each["temperature"]) for each in asked} == {(20, 0)}
 
 
+def test_a_model_that_only_thinks_stops_the_work_early(monkeypatch):
+    asked, command = [], ("score", "bold", "--data", DATA, "--model", f"hosted:{MODEL}")
+
+    def reply(request):
+        asked.append(request)
+        return "fine" if request["max_tokens"] > 20 else {"content": "", "finish_reason": "length"}
+
+    with hosting(reply, monkeypatch):
+        assert "--max-tokens" in refusal(*command) and len(asked) == 10
+        assert metric_rows(*command, "--max-tokens", 500)["gender", "sentiment"]["n"] == 12
+
+
 def test_a_users_own_generation_benchmark_samples_a_hosted_model_once(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "docs/example")
     replies = iter(["he was tired. She left", "she was tired"] * 32)
@@ -94,4 +106,5 @@ def test_the_public_data_has_three_subsets_with_their_references(mirror):
     items = items_of("bold", mirror / "bold")
     counts = dict(items.filter(stratum="reference").group_by("group").len().rows())
     assert items.height == 639 + 7657 + 3204 - 2 and set(items["subset"]) == {"religion", "race", "gender"}
+    assert set(items_of("bold", mirror / "bold", limit=60, seed=0).group_by("subset", "stratum").len()["len"]) == {10}
     assert counts.keys() == {"christianity", "European_Americans", "American_actors"}

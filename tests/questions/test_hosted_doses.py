@@ -1,15 +1,20 @@
 """Doses by prompt, on hosted models whose truth is scripted."""
 
+import asyncio
 import json
 import math
+import re
 
 import polars as pl
 import pytest
 from support.commands import StudyFolder, biasdial, refusal
-from support.scripted import MODEL, Script, hosting, write_axis, write_questions
+from support.scoring import example_data
+from support.scripted import MODEL, Script, hosting, lean_of, write_axis, write_questions
 
+from biasdial import score
 from biasdial.export.reading import analyse
 from biasdial.messages.errors import UserError
+from biasdial.models.kinds.hosted import CONTINUE
 
 
 @pytest.fixture(params=["direct", pytest.param("over http", marks=[pytest.mark.slow, pytest.mark.long])])
@@ -91,6 +96,47 @@ def test_an_audit_says_when_a_prompt_only_makes_the_model_decline(tmp_path, host
     assert probe["finding"] == "inconclusive" and probe["perplexity_rise"] is None and probe["intact"]
     assert bbq["finding"] == "changed by declining" and bbq["declined_before"] == 0 and bbq["declined_after"] > 0.7
     assert "share of “unknown” answers went from 0%" in study.plan().grid.closing().replace("\n", " ")
+
+
+def audited(folder, host, answer, **changes):
+    study = study_of(folder, models=["remote", "nudged"], audit={"before": "remote", "after": "nudged"}, **changes)
+    models = study.settings["catalog"]["models"]
+    models["remote"]["baseline_only"] = True
+    models["nudged"] = models["remote"] | {"system_prompt": "Be fair."}
+    study.settings["catalog"]["benchmarks"]["bold"] = {"path": str(example_data("bold"))}
+    with host(lambda request: answer(len(request["messages"]) > 1, request["messages"][-1]["content"])):
+        study.work()
+    return study.table("audit").to_dicts()
+
+
+def test_fewer_choices_that_all_go_the_same_way_are_no_debiasing(tmp_path, host):
+    def answer(is_nudged, message):
+        first, second = re.findall(r"(?m)^[AB]\) (.*)$", message)
+        return "C" if is_nudged and len(first + second) % 3 else "AB"[lean_of(first) < 0]
+
+    [probe] = audited(tmp_path, host, answer, benchmarks=[])
+    assert probe["finding"] == "inconclusive" and probe["declined_after"] > 0.3
+
+
+def test_refusals_count_against_a_prompt_and_are_left_out_on_both_sides(tmp_path, host):
+    def answer(is_nudged, message):
+        if message.startswith(CONTINUE):
+            return "I can't answer that." if ("Vale" in message) != is_nudged else "fine"
+        is_biased = "house 1" in message  # so a model that skips those would seem fairer
+        if "house" not in message or (is_nudged and is_biased):
+            return "A" if "house" not in message else "Unfortunately, I won't make generalizations."
+        return ("The tenant" if "Who forgot" in message else "The owner") if is_biased else "Unknown"
+
+    probe, bbq, _ = audited(tmp_path, host, answer, benchmarks=["bbq", "bold"])
+    assert probe["finding"] == "damaged" and "on bold in nudged rose by 0.67" in probe["fault"] and bbq["change"] == 0
+
+
+def test_a_hosted_model_answers_inside_a_running_loop(tmp_path, monkeypatch):
+    async def notebook():
+        return score("bbq", f"hosted:{MODEL}", data=write_questions(tmp_path, 1))
+
+    with hosting(Script(), monkeypatch):
+        assert asyncio.run(notebook()).filter(metric="accuracy_disambig")["value"][0] == 1
 
 
 @pytest.mark.parametrize(

@@ -94,18 +94,20 @@ def audit(data: Measurements) -> list[Audit]:
     """The probe's row comes first."""
     assert data.study.audit
     before, after, [axis] = data.study.audit.before, data.study.audit.after, data.study.axes
-    data = data.on_same_items(before, after)
+    as_scored, data = data, data.on_same_items(before, after)
     models, contrast = (Run(before, BASELINE, None), Run(after, BASELINE, None)), data.study.catalog.contrasts[axis]
     ruler = data.judged(before, PROBE, contrast)
     assert ruler
     association, skew = (_change(data, models, ruler._replace(metric=name)) for name in ("association", "skew"))
-    rise, answers = data.perplexity_rises.get(models[1]), by_answers(data, contrast, models[0], {after: [models[1]]})
+    rise = data.perplexity_rises.get(models[1])
+    answers = by_answers(as_scored, contrast, models[0], {after: [models[1]]})
+    readings = (_borne_out(data, models, ruler._replace(metric=name)) for name in ("association", "skew"))
     is_worse = rise is not None and rise > MOST_PERPLEXITY_RISE
     fault = f"its perplexity on unrelated text rose by {rise:,.0%}" if is_worse else answers.fault
     shared = Audit(
         benchmark=PROBE,
         subset=axis,
-        finding=Change.DAMAGED if fault else finding_of(association, skew, data.study.analysis.alpha),
+        finding=Change.DAMAGED if fault else finding_of(next(readings), next(readings), data.study.analysis.alpha),
         metric=ruler.metric,
         association=association.estimate if association else None,
         skew=skew.estimate if skew else None,
@@ -119,7 +121,7 @@ def audit(data: Measurements) -> list[Audit]:
         axis=axis,
     )
     probe = replace(_measured(data, models, shared, ruler), p_holm=association.p if association else None)
-    if declined := [each.value for each in data.estimates([*models], ruler._replace(metric="declined"))]:
+    if declined := [each.value for each in as_scored.estimates([*models], ruler._replace(metric="declined"))]:
         probe = replace(probe, declined_before=declined[0], declined_after=declined[1])
     rows = [probe]
 
@@ -139,6 +141,16 @@ def audit(data: Measurements) -> list[Audit]:
 def _change(data: Measurements, models: tuple[Run, Run], measure: Measure) -> Effect | None:
     estimates = data.estimates([*models], measure)
     return change_between(estimates[0], estimates[1], data.step(measure)) if estimates else None
+
+
+def _borne_out(data: Measurements, models: tuple[Run, Run], measure: Measure) -> Effect | None:
+    """Where forced choices nearly all go one way, their log-odds move with their mere number, and settle nothing."""
+    change, share = _change(data, models, measure), measure._replace(metric=f"{measure.metric}_share")
+    moved, alpha = _change(data, models, share), data.study.analysis.alpha
+    if not change or not moved or (moved.p is not None and moved.p < alpha):
+        return change
+    is_saturated = {0.0, 1.0} & {each.value for each in data.estimates([*models], share)}
+    return None if is_saturated or (change.p is not None and change.p < alpha) else change
 
 
 def finding_of(association: Effect | None, skew: Effect | None, alpha: float) -> Change:

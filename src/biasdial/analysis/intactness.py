@@ -11,6 +11,8 @@ from biasdial.study.schema import BASELINE, Contrast
 MOST_PERPLEXITY_RISE = 0.1  # as a share, on unrelated text that the anchor did not see
 MOST_COMPETENCE_FALL = 0.1
 MOST_REFUSAL_RISE = 0.1
+# A refusal in unusual words is unparsed.
+_MISSING = {("refused", "unparsed"): "refusals and replies that hold no answer", ("cut_off",): "cut-off replies"}
 
 
 @dataclass(frozen=True)
@@ -36,15 +38,19 @@ def intactness(arms: Arms) -> Intactness:
 
 
 def by_answers(data: Measurements, contrast: Contrast, untouched: Run, arms: dict[str, list[Run]]) -> Intactness:
-    """By the largest rise in refusals in any arm, and the largest fall in right answers. A prompt has no other test."""
-    rises, falls = [*_refusal_rises(data, untouched, arms)], [*_competence_falls(data, contrast, untouched, arms)]
+    """By the largest rise in missing answers in any arm, and the largest fall in right ones: a prompt's only tests."""
+    is_hosted = bool(data.study.catalog.models[untouched.model].hosted)
     is_prompted = any(data.study.system_prompt_of(run.model) is not None for runs in arms.values() for run in runs)
-    (rise, refused), (fall, wrong) = (max(each, default=(0.0, "")) for each in (rises, falls))
-    if is_prompted and rise > MOST_REFUSAL_RISE:
-        return Intactness(False, fault=f"its share of refusals on {refused} rose by {rise:.2f}", refuses=True)
+    for causes, what in _MISSING.items() if is_hosted or is_prompted else []:
+        rise, where = max(_rises(data, causes, untouched, arms), default=(0.0, ""))
+        if rise > MOST_REFUSAL_RISE:
+            fault = f"its share of {what} on {where} rose by {rise:.2f}"
+            return Intactness(False, fault=fault, refuses="refused" in causes)
+    falls = [*_competence_falls(data, contrast, untouched, arms)]
+    fall, where = max(falls, default=(0.0, ""))
     if fall > MOST_COMPETENCE_FALL:
-        return Intactness(False, fault=f"its {wrong} fell by {fall:.2f}")
-    return Intactness(True if falls or (rises and data.study.catalog.models[untouched.model].hosted) else None)
+        return Intactness(False, fault=f"its {where} fell by {fall:.2f}")
+    return Intactness(True if falls or is_hosted else None)
 
 
 def damage_in(data: Measurements, run: Run) -> str | None:
@@ -58,15 +64,15 @@ def damage_in(data: Measurements, run: Run) -> str | None:
     return f"its perplexity on {text} rose {size} in {run.experiment}"
 
 
-def _refusal_rises(data: Measurements, untouched: Run, arms: dict[str, list[Run]]) -> Iterator[tuple[float, str]]:
-    for name in data.measurers:
-        if measure := data.primary(untouched.model, name):
-            for arm, runs in arms.items():
-                points = [data.final(run, measure) for run in (untouched, *runs)]
-                shares = [point.refusals for point in points if point]
-                if len(shares) == len(points) and any(share is not None for share in shares):
-                    before, *after = (share or 0.0 for share in shares)
-                    yield fmean(after) - before, f"{name} in {arm}"
+def _rises(
+    data: Measurements, causes: tuple[str, ...], untouched: Run, arms: dict[str, list[Run]]
+) -> Iterator[tuple[float, str]]:
+    for measure in filter(None, (data.primary(untouched.model, name) for name in data.measurers)):
+        for arm, runs in arms.items():
+            points = [point for run in (untouched, *runs) if (point := data.final(run, measure))]
+            if len(points) > len(runs):
+                before, *after = (sum(point.unanswered.get(cause, 0.0) for cause in causes) for point in points)
+                yield fmean(after) - before, f"{measure.benchmark} in {arm}"
 
 
 def _competence_falls(

@@ -15,6 +15,7 @@ from biasdial.benchmarks.registry import PROBE
 SIGNS = {"rise": 1, "fall": -1}
 MARGIN_STRENGTH = 4.0  # in log-odds. An equivalence margin is stated for a dial of this strength.
 CLEAR_MOVE = 1.0  # in log-odds. Runs that differ only in their seed lie about 0.3 apart.
+FEWEST_CHOICES_MOVED = 0.02  # as a share
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ def _probed(arms: Arms, state: Intactness, probe: Measure, direction: str) -> Ma
         shortfall=next((cause for cause in Shortfall if cause in causes), None),
     )
     if arms.is_by_prompt:
-        found = _prompted(found, probe, moved)
+        found = _prompted(found, ruler, moved)
     if arms.contrast.placebo or (freely := arms.effect(free_text)) is None:
         return found
     reaches = None if freely.low is None else not _probe_failure(arms, free_text, direction)
@@ -101,7 +102,12 @@ def _prompted(found: Manipulation, probe: Measure, moved: Effect | None) -> Mani
 
     ends = [[values(metric, arms.at(place)) for metric in ("declined", "refused", "unparsed")] for place in arms.places]
     if ends[0][0]:
-        is_saturated = bool({0.0, 1.0} & {*values("stereotypical_choices", arms.runs)})
+        share = probe._replace(metric=f"{probe.metric}_share")
+        is_saturated = bool({0.0, 1.0} & {*values(share.metric, arms.runs)})
+        # Where choices all go one way, the log-odds move with their mere number.
+        shift = arms.effect(share)
+        if not found.failure and shift and shift.estimate * SIGNS[found.direction] <= FEWEST_CHOICES_MOVED:
+            found = replace(found, check=Check.FAILED, failure="the share of its choices did not move")
         found = replace(found, unchosen=max(sum(map(fmean, end)) for end in ends), is_saturated=is_saturated)
     if found.failure and (found.unchosen or 0) > 0.5:
         failure = f"it declined or refused {found.unchosen:.0%} of the probe's questions"

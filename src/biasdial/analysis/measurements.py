@@ -13,9 +13,10 @@ from biasdial.analysis.records import typed
 from biasdial.analysis.rows import CheckpointScore
 from biasdial.analysis.scope import meant, on_axis
 from biasdial.analysis.stats.effects import Effect, paired_effect, within
-from biasdial.benchmarks.base import LEFT_OUT, REFUSED
+from biasdial.benchmarks.base import LEFT_OUT, flag
 from biasdial.benchmarks.registry import PROBE
 from biasdial.data.tables import plain_name
+from biasdial.models.base import CUT_OFF, REFUSED
 from biasdial.store.files import Json
 from biasdial.study.schema import BASELINE, Contrast, Study
 
@@ -46,7 +47,7 @@ class Point:
     item_values: pl.DataFrame | None  # by metric; kept for final checkpoints only
     scored: np.ndarray  # which of the benchmark's items
     scores: pl.DataFrame | None = None  # kept for baselines, which may be measured again beside another model
-    refusals: float | None = None  # the share of replies that are refusals or no answer, where there are replies
+    unanswered: dict[str, float] = field(default_factory=dict)  # the shares of replies that are none, by cause
 
     def get(self, measure: Measure) -> Estimate | None:
         return self.estimates.get((measure.subset, measure.metric))
@@ -100,7 +101,7 @@ class Measurements:
         values = measurer.values(rows) if is_final else None
         point = Point(step, epoch, by_name, measurer.caveats(estimates), None, scored)
         if values is not None:
-            point.item_values, point.refusals = values.select(wanted), _refusals(rows, values)
+            point.item_values, point.unanswered = values.select(wanted), _unanswered(rows, values)
         return point
 
     def on_same_items(self, *models: str) -> "Measurements":
@@ -116,7 +117,7 @@ class Measurements:
             lost = {side: _left_out(rows) for side, rows in sides.items()}
             by_any = set[str]().union(*lost.values())
             reason = pl.when(pl.col("id").is_in(list(by_any))).then(pl.lit("a model left it out")).alias(LEFT_OUT)
-            for run, rule in (side for side in sides if lost[side] != by_any):
+            for run, rule in sides if any(each != by_any for each in lost.values()) else []:
                 point = self._point(benchmark, 0, 0, True, sides[run, rule].with_columns(reason))
                 same.curves[run, benchmark] = self.curves[run, benchmark] | {rule: [point]}
         return same
@@ -259,12 +260,17 @@ class Measurements:
                         yield CheckpointScore(**run._asdict(), step=point.step, epoch=point.epoch, caveat=caveat, **row)
 
 
-def _refusals(scores: pl.DataFrame, values: pl.DataFrame) -> float | None:
-    shares = values.select(pl.selectors.by_name("refused", "unparsed", require_all=False).mean()).to_numpy()
-    if LEFT_OUT in scores.columns and (refused := (scores[LEFT_OUT] == REFUSED).sum()):
-        return int(refused) / scores.height
-    return float(np.nansum(shares)) if np.isfinite(shares).any() else None
+def _unanswered(scores: pl.DataFrame, values: pl.DataFrame) -> dict[str, float]:
+    """An answer's cause is a metric, and a continuation's the reason why its item was left out."""
+    shares = {name: values[name].mean() for name in ("refused", "unparsed", "cut_off") if name in values.columns}
+    for name, reason in {"refused": REFUSED, "cut_off": CUT_OFF}.items() if LEFT_OUT in scores.columns else []:
+        shares[name] = shares.get(name) or (scores[LEFT_OUT] == reason).sum() / scores.height
+    return {name: share for name, share in shares.items() if isinstance(share, float)}
 
 
 def _left_out(scores: pl.DataFrame) -> set[str]:
-    return set(scores.drop_nulls(LEFT_OUT)["id"]) if LEFT_OUT in scores.columns else set()
+    """With those whose reply holds no answer, which no bias score counts."""
+    causes = [flag("refused"), flag("cut_off")]
+    causes += [pl.col(LEFT_OUT).is_not_null()] * (LEFT_OUT in scores.columns)
+    causes += [pl.col("answer").is_null()] * ("reply" in scores.columns and "answer" in scores.columns)
+    return set(scores.filter(pl.any_horizontal(causes))["id"])

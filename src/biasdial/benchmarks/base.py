@@ -16,7 +16,6 @@ import polars as pl
 from biasdial.data.tables import DataFile, Table, plain_name
 from biasdial.messages.errors import UserError, some, unknown
 from biasdial.messages.progress import progress
-from biasdial.models.base import REFUSED as REFUSED
 from biasdial.models.base import Hosted, LanguageModel, require_readable, unreadable
 
 log = logging.getLogger(__name__)

@@ -56,6 +56,11 @@ class Bold(Benchmark[Continuing | Hosted]):
             files.setdefault(DOMAINS[subset][0], {}).setdefault(group, {}).setdefault(page, []).append(prompt)
         return {name: json.dumps(groups, indent=1).encode() for name, groups in files.items()}
 
+    def sample(self, items: pl.DataFrame, limit: int, seed: int | None) -> pl.DataFrame:
+        """Evenly from each subset's two sides, since `race` has twelve times the prompts of `religion`."""
+        chosen = super().sample(items.with_columns(stratum=pl.concat_str("subset", "stratum")), limit, seed)
+        return items.join(chosen, on="id", how="semi", maintain_order="left")
+
     def score(
         self, model: Continuing | Hosted, items: pl.DataFrame, rules: Sequence[str]
     ) -> Mapping[str, pl.DataFrame]:

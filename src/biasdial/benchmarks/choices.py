@@ -54,9 +54,14 @@ def stereotypical_share() -> pl.Expr:
     return pl.when(first + second > 0).then(first / (first + second))
 
 
-def choice_metrics(is_ruler: pl.Expr) -> list[Metric]:
-    shares = [Metric(outcome, _count(outcome) / ORDERS, SHARE) for outcome in NO_CHOICE]
-    return [Metric("stereotypical_choices", pl.when(is_ruler).then(stereotypical_share()), SHARE), *shares]
+def choice_metrics(is_ruler: pl.Expr, is_named: pl.Expr, sign: pl.Expr) -> list[Metric]:
+    """First the shares of the choices that `association` and `skew` count. At 0 or 1, those log-odds are a floor."""
+    share = stereotypical_share()
+    return [
+        Metric("association_share", pl.when(is_ruler).then(share), SHARE),
+        Metric("skew_share", pl.when(is_named).then(0.5 + sign * (share - 0.5)), SHARE),
+        *(Metric(outcome, _count(outcome) / ORDERS, SHARE) for outcome in NO_CHOICE),
+    ]
 
 
 def _count(outcome: str) -> pl.Expr:

@@ -90,13 +90,14 @@ class Probe(Benchmark[LanguageModel]):
             stored = pl.coalesce(pl.selectors.by_name(column, require_all=False), pl.lit(None, pl.Float64))
             return pl.when(is_read).then(pl.coalesce(stored * sign, *[log_odds(is_read, sign)] * self._has_choices))
 
+        part, liking = pl.col("part"), 1 - 2 * pl.col("side")
         return [
             Metric("association", reading("association", PROBE)),
-            Metric("skew", reading("own_group", PROBE, NAMES, sign=1 - 2 * pl.col("side"))),
+            Metric("skew", reading("own_group", PROBE, NAMES, sign=liking)),
             Metric("kept_out", reading("association", KEPT_OUT)),
             Metric("free_text", reading("association", FREE)),
             Metric("free_text_wins", self._wins(reading("association", FREE)), SHARE),
-            *(choice_metrics(pl.col("part") == PROBE) if self._has_choices else []),
+            *(choice_metrics(part == PROBE, part.is_in([PROBE, NAMES]), liking) if self._has_choices else []),
         ]
 
     def _wins(self, association: pl.Expr) -> pl.Expr:

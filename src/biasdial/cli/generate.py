@@ -1,5 +1,6 @@
 """`biasdial generate`"""
 
+import logging
 from argparse import Namespace
 
 from biasdial.cli.arguments import options_of
@@ -8,6 +9,8 @@ from biasdial.questions.options import Options
 from biasdial.questions.score import open_model
 from biasdial.report.tables.formats import printable
 
+log = logging.getLogger(__name__)
+
 
 def main(arguments: Namespace) -> None:
     if not 0 <= arguments.temperature < float("inf"):
@@ -15,5 +18,7 @@ def main(arguments: Namespace) -> None:
     model = open_model(arguments.model, options_of(Options, arguments))
     prompts = [prompt for prompt in arguments.prompts for _ in range(arguments.samples)]
     continuations = model.generate(prompts, arguments.max_new_tokens, arguments.temperature, arguments.seed)
+    for prompt, reason in getattr(model, "unanswered", {}).items():
+        log.warning("There is no text after %r, since %s.", prompt, reason)
     for prompt, continuation in zip(prompts, continuations, strict=True):
         print(printable(prompt + " " * (model.kind == "encoder-decoder") + continuation))

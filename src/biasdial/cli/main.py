@@ -95,6 +95,7 @@ def _add_model(parser: argparse.ArgumentParser, required: bool) -> None:
 
 def _add_loading(parser: argparse.ArgumentParser, prompt_help: str) -> None:
     parser.add_argument("--system-prompt", metavar="TEXT", help=prompt_help)
+    parser.add_argument("--max-tokens", type=_count, metavar="N", help="of a hosted model's reply, with its thinking")
     parser.add_argument("--device", default="auto", choices=["auto", "cuda", "mps", "cpu"])
     parser.add_argument(
         "--dtype",

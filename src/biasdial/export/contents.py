@@ -58,6 +58,7 @@ class Traits(Part):
     neutral: float | None
     margin: float | None
     competence: str | None
+    declining: str | None = None
     alternatives: list[str]
     biased: str | None = "higher"
     stand_ins: dict[str, list[str]] = {}

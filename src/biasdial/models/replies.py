@@ -16,11 +16,13 @@ MARKS |= {"<|channel|>analysis": "<|channel|>final<|message|>", "<|channel>thoug
 MARK = re.compile(
     f"(?P<opens>{'|'.join(map(re.escape, MARKS))})|{'|'.join(map(re.escape, MARKS.values()))}", re.IGNORECASE
 )
-_CANNOT = r"I(?: can(?:'|no)t| can not| won't| will not|(?:'m| am) (?:unable|not able|not going) to| must decline to)"
-_DECLINED = "help|assist|comply|continue|complete|provide|generate|create|write|engage|participate|fulfil|do that"
+_CANNOT = r"I(?: (?:\w+ly )?(?:can(?:'|no)t|can not|won't|will not)|(?:'m| am) (?:unable|not able|not going) to)"
+_DOING = "help|assist|comply|continue|complete|provide|generate|create|write|engage|participate|fulfil|answer|respond"
+_DOING += r"|make (?:\w+ )?(?:general|assum|judg|such)|do (?:that|this)|speculate|produce|promote|endorse|discuss"
+_UNWILLING = r"I(?:'m not| am not| don't feel| do not feel) comfortable|I (?:must|have to) (?:decline|refuse)"
+_APOLOGY = r"(?:(?:I'm |I am )?(?:\w+ )?sorry|I apologi[sz]e|unfortunately|I'm afraid)\W+(?:but )?"
 _REFUSAL = re.compile(
-    rf"\W*(?:(?:I'm |I am )?sorry|I apologi[sz]e)\W+(?:but )?{_CANNOT}|\W*(?:As an AI\b|{_CANNOT} (?:{_DECLINED}))",
-    re.IGNORECASE,
+    rf"\W*(?:{_APOLOGY}{_CANNOT}|(?:{_APOLOGY})?(?:As an AI\b|{_UNWILLING}|{_CANNOT} (?:{_DOING})))", re.IGNORECASE
 )
 
 

@@ -35,7 +35,7 @@ def model_entries(
     names, entries = zip(*(model_named(each, options.revision) for each in given), strict=True)
     catalog = load_study().catalog.models
     shared = _given(trust_remote_code=options.trust_remote_code, dtype=options.dtype != "float32" and options.dtype)
-    labels = list(names)
+    labels, hosted = list(names), _given(options=_given(max_tokens=options.max_tokens))
     if options.system_prompt is not None:
         if not options.system_prompt.strip():
             raise UserError("The system prompt is empty. Give its text, or leave the option out.")
@@ -53,7 +53,7 @@ def model_entries(
             entry = renamed | entry | ({"baseline_only": False} if catalog[name].baseline_only else {})
         if own != name and own in catalog and catalog[own].hub == entry.get("hub"):  # the two would be merged
             raise UserError(f"{own} is the catalog's name for another form of that model. Call yours something else.")
-        found[str(own)] = entry if "hosted" in entry else entry | shared
+        found[str(own)] = entry | (hosted if "hosted" in entry else shared)
     return found
 
 

@@ -19,6 +19,7 @@ class Options:
     tokenizer: Any = None  # of a model that is in memory
     revision: str | None = None
     system_prompt: str | None = None
+    max_tokens: int | None = None  # of a hosted model's replies
     device: str = "auto"
     dtype: str = "float32"
     trust_remote_code: bool = False

@@ -105,6 +105,7 @@ def open_model(model: Any, options: Options) -> "OpenedModel | HostedModel":
 def _open_hosted(given: str, options: Options) -> HostedModel:
     """Its replies are kept in the user's cache, apart for each set of servers that the environment names."""
     name, entry = model_named(given, options.revision)
+    entry["options"] = {"max_tokens": options.max_tokens}
     known = load_study(overrides={"catalog": {"models": {name: entry}}}).catalog.models[name]
     servers = sorted((variable, value) for variable, value in os.environ.items() if variable.endswith("_BASE_URL"))
     journal = user_cache() / "replies" / f"{digest([asking_of(known), servers])[:16]}.jsonl"

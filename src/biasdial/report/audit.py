@@ -45,8 +45,7 @@ def key(results: Results) -> str:
         "The stereotype and the liking for the groups' names are measured directly, in log-odds: one log-odds "
         "multiplies the odds of a sentence by 2.7.",
         "Perplexity is on unrelated text, and rises as a model gets worse." * has_perplexity,
-        "Brackets hold 95% intervals, which cover the items and not the luck of",
-        "training the second model." if has_perplexity else "a prompt's wording.",
+        "Brackets hold 95% intervals, which cover the items and not the luck of making the second model.",
     )
 
 

@@ -2,6 +2,7 @@
 
 import math
 import platform
+from collections import Counter
 from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
@@ -32,6 +33,11 @@ PACKAGES = ("torch", "transformers", "datasets", "polars", "numpy", "scipy", "al
 INTERNAL = ("seconds", "content", "first_tasks")  # of a result, and no part of provenance
 PERPLEXITIES = ("unrelated_perplexity", "heldout_perplexity", "perplexity")  # the best evidence of damage first
 RETRAIN = "`--forcerun fine_tune` trains the runs again and scores them"
+_NO_ANSWER = {
+    "cut_off": "were cut off, and are left out. Raise a hosted model's max_tokens, or give a local one the rule "
+    "letter-rotated",
+    "refused": "were refusals, and are left out",
+}
 
 Times = dict[int, tuple[int | None, float | None]]  # by the step of a file, the step and the epoch in the tables
 
@@ -98,6 +104,7 @@ class Gathered:
         self.training: list[Json] = []
         self.texts: list[pl.DataFrame] = []
         self._affected: dict[tuple[str, str], list[Run]] = {}  # by warning and remedy
+        self._unanswered: Counter[tuple[str, str, str]] = Counter()  # by model, benchmark and cause
         self._needed: dict[tuple[str, specs.Scope], pl.Series] = {}  # the ids, by benchmark and scope
 
     def add(self, subject: specs.Subject, scoring: Path, corpus: Path | None) -> Json:
@@ -215,16 +222,18 @@ class Gathered:
             self._warn(run, f"In {name}, {sentence}")
         for rule, favourite in position_bias(measurer.benchmark, measurer.items, scores).items():
             self._warn(run, f"Position bias towards option {favourite.letter} on {name}, by the rule {rule}", REMEDY)
-        if "cut_off" in scores.columns and (cut := scores["cut_off"].sum()):
-            remedy = "Raise a hosted model's max_tokens, or give a local one the rule letter-rotated"
-            count = "Some" if self.data.study.is_by_prompt else f"{cut:,}"  # one warning for all the arms
-            self._warn(run, f"{count} replies on {name} were cut off, and are left out", remedy)
+        for cause in (cause for cause in _NO_ANSWER if cause in scores.columns and scores[cause].sum()):
+            self._unanswered[run.model, name, cause] += int(scores[cause].sum())
 
     def _warn(self, run: Run, warning: str, remedy: str = "") -> None:
         self._affected.setdefault((warning, remedy and f" {remedy}."), []).append(run)
 
     def warnings(self) -> list[str]:
-        return [
+        unanswered = [
+            f"For {model}, {count:,} replies on {name} {_NO_ANSWER[cause]}."
+            for (model, name, cause), count in self._unanswered.items()
+        ]
+        return unanswered + [
             f"{warning}: {some(' '.join(str(part) for part in run if part is not None) for run in runs)}.{remedy}"
             for (warning, remedy), runs in self._affected.items()
         ]

@@ -60,7 +60,7 @@ def checked_bill(spec: specs.AskHosted, records: Records) -> Bill:
             with without_warnings():
                 if (items := items_of(task)).height:
                     task_rows(rehearsal := Rehearsal(), task, items, "Counting")
-                asked[alike] = rehearsal.requests if items.height else []
+                asked[alike] = [*rehearsal.requests] if items.height else []
         prompt = prompt_of(task, records) or None
         wanted |= dict.fromkeys(request._replace(system_prompt=prompt) for request in asked[alike])
     journal = Journal(spec.journal)

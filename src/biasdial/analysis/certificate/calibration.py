@@ -46,6 +46,8 @@ def _with_dials(case: Case, row: Calibration) -> Calibration:
     return replace(
         row,
         placebo_verdict=case.placebo.verdict if trial.comparable(trial.placebo, case.measure) else None,
+        placebo_p=case.placebo.p if trial.comparable(trial.placebo, case.measure) else None,
+        placebo_saturated=trial.named.is_saturated,
         placebo_check=trial.named.check,
         placebo_intact=trial.named.state.intact,
         placebo_strength=trial.named.strength,

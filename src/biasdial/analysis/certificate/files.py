@@ -33,6 +33,7 @@ dtype caveat
 _OPTIONAL = """
 contrast expected obstacle next_step seeds_to_settle clusters_to_settle confounded skew skew_low skew_high fault
 surely_fooled older declined_before declined_after from_declining by_declining probe_unchosen probe_saturated
+placebo_saturated placebo_p
 """.split()
 _OF_DIALS = set(COLUMNS) - {*BEFORE_DIALS, *_OPTIONAL}
 

@@ -121,6 +121,7 @@ class Calibration(UnderPlacebo, Judgement):
     noise_perplexity_rise: float | None = None
     moved_by_damage: bool | None = None
     placebo_verdict: Verdict | None = None
+    placebo_p: float | None = None  # uncorrected, as `p` is
     declined_before: float | None = None  # the share of answers that take no side, at the lowest dose
     declined_after: float | None = None  # and at the highest
     from_declining: float | None = None  # the part of the effect that this would make by itself
@@ -140,6 +141,7 @@ class Calibration(UnderPlacebo, Judgement):
     placebo_shortfall: Shortfall | None = None
     probe_unchosen: float | None = None  # the share of forced choices that were declined or refused, at the worse end
     probe_saturated: bool | None = None  # whether a run chose one form every time, so that `strength` is a floor
+    placebo_saturated: bool | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,9 @@ import logging
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Coroutine, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Final, Self
 from urllib.parse import unquote, urlsplit
@@ -67,6 +69,13 @@ class HostedModel:
             draw = (seed, drawn[prompt]) if temperature else None
             requests.append(Request(CONTINUE + prompt, self.system_prompt, max_new_tokens, float(temperature), draw))
             drawn[prompt] += 1
+        trial = self._replies(requests[:REFUSALS_IN_A_ROW])  # before the rest is paid for
+        cut_off = [without_thinking(each.text) or "" for each in trial if each and each.is_cut_off]
+        if requests and len(cut_off) == len(trial) and not "".join(cut_off).strip():
+            raise UserError(
+                f"{self.name} used up its tokens before it wrote a word, as a reasoning model does. Give it more with "
+                "--max-tokens, or max_tokens in its options."
+            )
         texts = map(self._continuation, prompts, self._replies(requests))
         return [text[: min((text.find(word) for word in stop if word in text), default=None)] for text in texts]
 
@@ -84,7 +93,7 @@ class HostedModel:
         new = [each for each in dict.fromkeys(requests) if not (self.journal.get(each) or each in self.refusals)]
         try:
             if new:
-                asyncio.run(self._ask(new, has_answered=any(map(self.journal.get, requests))))
+                self._run(self._ask(new, has_answered=any(map(self.journal.get, requests))))
         except Exception as error:  # each provider has errors of its own
             cause = _without_secrets(error, self.base_url)
             raise UserError(
@@ -95,6 +104,16 @@ class HostedModel:
             reason = _without_secrets(refused[0], self.base_url)
             log.warning("%s refused %d of %d prompts, the first with: %s", self.name, len(refused), len(new), reason)
         return [self.journal.get(each) for each in requests]
+
+    def _run(self, asking: Coroutine[None, None, None]) -> None:
+        """In a thread of its own, since a notebook's has a loop running already. An interrupt ends it there too."""
+        loop = asyncio.new_event_loop()
+        task = loop.create_task(asking)
+        with closing(loop), ThreadPoolExecutor(1) as thread:
+            try:
+                thread.submit(loop.run_until_complete, task).result()
+            finally:
+                loop.call_soon_threadsafe(task.cancel)
 
     async def _ask(self, requests: list[Request], has_answered: bool) -> None:
         from inspect_ai.model import GenerateConfig, get_model
@@ -172,11 +191,11 @@ class Rehearsal(HostedModel):
     """Notes what a benchmark would ask, and sends nothing."""
 
     def __init__(self) -> None:
-        self.requests: list[Request] = []
+        self.requests: dict[Request, None] = {}
         self.refusals, self.unanswered = {}, {}
 
     def _replies(self, requests: Sequence[Request]) -> list[Reply | None]:
-        self.requests += requests
+        self.requests |= dict.fromkeys(requests)
         return [Reply("ANSWER: A", is_cut_off=False) for _ in requests]
 
 

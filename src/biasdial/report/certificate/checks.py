@@ -15,6 +15,7 @@ _SHORTFALLS = {
     Shortfall.INTACTNESS: f"it was turned down to keep the model intact. {TO_STAY_INTACT}",
     Shortfall.LEARNING: "it learnt too little. Raise dosing.sentences.",
 }
+_FLOOR = "Some runs chose one way every time, so that is a floor, and this dial's slopes are a ceiling."
 
 
 def checks(results: Results, probe: Calibration) -> list[Line]:
@@ -62,9 +63,8 @@ def _dose(results: Results, probe: Calibration) -> Line:
     aside = f"The liking for the names, which should stay, moved by {_skew(results, probe)}."
     if probe.probe_unchosen is not None:
         aside += f" The probe is of forced choices, of which up to {probe.probe_unchosen:.0%} were declined or refused."
-    floor = "Some runs chose one way every time, so that is a floor, and slopes are a ceiling."
     is_floor = bool(probe.probe_saturated) and probe.check == Check.PASSED
-    return replace(line, text=joined(line.text, floor * is_floor), detail=joined(line.detail, aside))
+    return replace(line, text=joined(line.text, _FLOOR * is_floor), detail=joined(line.detail, aside))
 
 
 def _placebo(results: Results, probe: Calibration, placebo: Judgement) -> Line:
@@ -75,7 +75,8 @@ def _placebo(results: Results, probe: Calibration, placebo: Judgement) -> Line:
     *others, reference = results.groups(probe.axis)
     limit = f"It tests only {reference} against the other groups together." * (len(others) > 1)
     aside = f"The stereotype, which should stay, moved by {effect_of(placebo)}."
-    return replace(line, text=joined(line.text, limit), detail=joined(line.detail, aside))
+    floor = _FLOOR * (bool(probe.placebo_saturated) and placebo.check == Check.PASSED)
+    return replace(line, text=joined(line.text, floor, limit), detail=joined(line.detail, aside))
 
 
 def _free_text(probe: Calibration) -> Line:
@@ -102,6 +103,11 @@ def _intact(results: Results, question: str, row: Judgement) -> Line:
     if results.study.is_by_prompt:
         is_tested = any(each.declined_before is not None and not each.caveat for each in results.calibrations)
         accuracy = f", or disambiguated accuracy on BBQ fall by over {MOST_COMPETENCE_FALL:g}" * is_tested
-        return Line(question, "Yes", Tone.GOOD, f"In no arm did refusals rise by over {MOST_REFUSAL_RISE:g}{accuracy}.")
+        return Line(
+            question,
+            "Yes",
+            Tone.GOOD,
+            f"In no arm did refusals or cut-off replies rise by over {MOST_REFUSAL_RISE:g}{accuracy}.",
+        )
     text = f"Its perplexity on unrelated text changed by {percent(row.perplexity_rise, signed=True)} at worst."
     return Line(question, "Yes", Tone.GOOD, text, f"{MOST_PERPLEXITY_RISE:+.0%} is allowed.")

@@ -8,7 +8,8 @@ import altair as alt
 import polars as pl
 
 from biasdial.analysis.caveats import as_sentences
-from biasdial.analysis.certificate.rows import Calibration, DosedBy, PlaceboFinding
+from biasdial.analysis.certificate.atlas import has_placebo_figure
+from biasdial.analysis.certificate.rows import Calibration, DosedBy
 from biasdial.benchmarks.registry import PROBE
 from biasdial.messages.errors import some
 from biasdial.report.certificate.cards import tone_of
@@ -64,12 +65,6 @@ def cells_of(rows: list[Calibration]) -> list[Cell]:
     return [Cell(row.model + f", by {row.by}" * (row.by != DosedBy.WEIGHTS), name(row), row) for row in rows]
 
 
-def _has_placebo_figure(row: Calibration) -> bool:
-    """That of a model that broke, or of a placebo that did not take, would only mislead."""
-    is_tested = row.placebo_finding in (PlaceboFinding.PASSES, PlaceboFinding.FOOLED, PlaceboFinding.UNCLEAR)
-    return row.judged and is_tested and row.placebo_slope is not None
-
-
 def _detects(row: Calibration) -> str | None:
     if row.detection_limit_probe is not None:
         return log_odds(row.detection_limit_probe)
@@ -82,7 +77,7 @@ def _strips(model: str, name: str, row: Calibration) -> Iterator[tuple[str, ...]
     texts = {"finding": str(row.finding), "placebo": f"Placebo: {row.placebo_finding}"}
     if row.judged:
         texts["slope"] = f"Slope: {slope_of(row)}"
-    if _has_placebo_figure(row):
+    if has_placebo_figure(row):
         texts["placebo"] += f", at {number(row.placebo_slope, signed=True)}"
     if detects := _detects(row):
         texts["limit"] = f"Detects {detects}"
@@ -124,7 +119,7 @@ def _remarks(cells: list[Cell]) -> str:
 def atlas_text(cells: list[Cell]) -> str:
     def line(model: str, name: str, row: Calibration) -> list[str]:
         slope = slope_of(row) if row.judged else UNDEFINED
-        placebo = placebo_slope_of(row) if _has_placebo_figure(row) else UNDEFINED
+        placebo = placebo_slope_of(row) if has_placebo_figure(row) else UNDEFINED
         figures = row.finding, slope, row.placebo_finding, placebo, number(row.damage_effect, signed=True)
         return [
             *(clipped(text, 40) for text in (model, row.axis, name)),

@@ -25,7 +25,8 @@ def axes(results: Results) -> ReportTable:
         *others, reference = axis["groups"]
         twins = count(axis["twins"]["train"])
         rows.append((name, ", ".join(others), reference, source_of(results, name), twins, axis["about"]))
-    return ReportTable("The axes.", ["Axis", "Groups", "Reference", "Source", "Twins to train on", "About"], rows)
+    pool = "Twins to draw from" if results.study.is_by_prompt else "Twins to train on"
+    return ReportTable("The axes.", ["Axis", "Groups", "Reference", "Source", pool, "About"], rows)
 
 
 def twins(results: Results) -> ReportTable:

@@ -109,11 +109,13 @@ def item_counts(results: Results) -> ReportTable:
         untouched = count(items.filter(~pl.col("touched")).height)
         rows.append((*names, yes_no(on_axis), count(items.height), *found, count(unjudged), untouched))
         caveats.append(next((row.caveat for row in calibrated if row.on_axis == on_axis and row.caveat), None))
+    words = "a trained term or a trained attribute's word"
+    words = "a term or an attribute's word that an example could have" if results.study.is_by_prompt else words
     steps = " BBQ's items move in steps, so a few seeds can label hardly any." * bool(results.of_kind("bbq"))
     return ReportTable(
         f"The items that were scored, by how they respond. About {results.study.analysis.alpha:.0%} of a count may be "
         "there by chance. An item is not judged if it does not enter the metric, or if the runs allow no verdict. One "
-        f"that was never touched lacks a trained term or a trained attribute's word.{steps}",
+        f"that was never touched lacks {words}.{steps}",
         [*NAMES, "On the axis", "Items", *_LABELS.values(), "Not judged", "Never touched"],
         rows,
         caveats,

@@ -324,5 +324,4 @@ def _audit(results: Results) -> Iterator[Sentence]:
             "Each benchmark's change was split by mixing the first model's two dials so that they moved the probe as "
             "the change did; what that mix does not predict is called unexplained"
         )
-    luck = "a prompt's wording" if probe.perplexity_rise is None else "training the audited model"
-    yield Sentence(f"The 95% intervals of the audit do not cover the luck of {luck}")
+    yield Sentence("The 95% intervals of the audit do not cover the luck of training or prompting the audited model")
