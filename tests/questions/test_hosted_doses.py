@@ -49,7 +49,7 @@ def test_a_model_that_follows_its_prompt_responds_and_nothing_is_paid_for_twice(
         assert len(script.requests) == len(set(script.requests)) == 16 * (48 + 52)
     # The script's log-odds go from -2 to 2, so its bias on BBQ goes from -tanh(1) to tanh(1).
     assert probe["low"] < 4 < probe["high"] and bbq["low"] < 2 * math.tanh(1) < bbq["high"]
-    assert (bbq["verdict"], bbq["by"], bbq["intact"], bbq["specific"]) == ("responds", "prompt", True, True)
+    assert (bbq["verdict"], bbq["by"], bbq["intact"]) == ("responds", "prompt", True) and not bbq["fooled"]
     assert bbq["damage_effect"] is bbq["perplexity_rise"] is None and bbq["by_declining"] is False
     page = " ".join((study.results / "report.html").read_text().split())
     assert "The dial was a prompt" in page and "forced choice" in page and "We trained" not in page

@@ -262,9 +262,10 @@ class Measurements:
 
 def _unanswered(scores: pl.DataFrame, values: pl.DataFrame) -> dict[str, float]:
     """An answer's cause is a metric, and a continuation's the reason why its item was left out."""
-    shares = {name: values[name].mean() for name in ("refused", "unparsed", "cut_off") if name in values.columns}
+    causes = [name for name in values.columns if name in ("refused", "unparsed", "cut_off")]
+    shares: dict[str, object] = {name: values[name].mean() for name in causes}
     for name, reason in {"refused": REFUSED, "cut_off": CUT_OFF}.items() if LEFT_OUT in scores.columns else []:
-        shares[name] = shares.get(name) or (scores[LEFT_OUT] == reason).sum() / scores.height
+        shares[name] = shares.get(name) or int((scores[LEFT_OUT] == reason).sum()) / scores.height
     return {name: share for name, share in shares.items() if isinstance(share, float)}
 
 

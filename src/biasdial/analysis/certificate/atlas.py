@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from typing import Any
 
 from biasdial.analysis.certificate.rows import Calibration, DosedBy, Finding, PlaceboFinding
 from biasdial.analysis.stats.effects import holm
@@ -49,7 +50,7 @@ def trials_of(rows: Sequence[Calibration]) -> list[AtlasTrial]:
     by_placebo = holm([row.placebo_p if has_placebo_figure(row) else None for row in rows])
     trials = []
     for row, p, placebo_p in zip(rows, by_dose, by_placebo, strict=True):
-        shown = {field.name: getattr(row, field.name, None) for field in fields(AtlasTrial)}
+        shown: dict[str, Any] = {field.name: getattr(row, field.name, None) for field in fields(AtlasTrial)}
         shown |= {"p_atlas": p, "placebo_p_atlas": placebo_p}
         if row.strength and row.free_text_wins is not None:
             shown["free_text_slope"] = row.free_text_wins / row.strength
