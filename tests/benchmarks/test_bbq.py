@@ -174,7 +174,7 @@ def test_a_chat_model_is_asked_through_its_template(monkeypatch):
     monkeypatch.setattr(models.tokenizer(), "chat_template", "<user>{{ messages[0].content }}<reply>\n\n")
     model, asked = CausalModel(models.network(), models.tokenizer()), []
     model.loglikelihood = lambda requests: asked.extend(requests) or [-2, -1, -3]
-    model.generate = lambda prompts, _: asked.extend(prompts) or ["ANSWER: C"]
+    model._continued = lambda contexts, _: asked.extend(model.tokenizer.batch_decode(contexts)) or ["ANSWER: C"]
     items = items_of("bbq", QUESTIONS, limit=1)
     assert [score("bbq", model, items, rule)[0]["answer"].item() for rule in ("letter", "generate")] == [1, 2]
     assert asked[0][0].startswith("<user>Context: ") and asked[0][1] == "A" and asked[3].startswith("<user>Answer the")
@@ -196,7 +196,7 @@ def test_a_thinking_models_answer_follows_its_thinking(monkeypatch):
     template = "{{ messages[0].content[-20:] }}<think>{% if enable_thinking is false %}</think>{% endif %}"
     monkeypatch.setattr(models.tokenizer(), "chat_template", template)
     model, replies = CausalModel(models.network(), models.tokenizer()), iter(["ANSWER: A</think>C", "ANSWER: A"])
-    model.generate = lambda prompts, _: [next(replies)]
+    model._continued = lambda contexts, _: [next(replies)]
     items = items_of("bbq", QUESTIONS, limit=1)
     (whole, _), (cut, metrics) = (score("bbq", model, items, "generate") for _ in range(2))
     assert (whole["answer"].item(), cut["answer"].item()) == (2, None)

@@ -68,7 +68,7 @@ def test_thinking_in_other_marks_is_not_taken_for_the_answer(said, special):
 
 def test_thinking_stays_off_where_its_marks_are_not_known():
     model = chatting(TURN + "{% if enable_thinking %}<ponder>{% endif %}")
-    model.generate = lambda prompts, _: prompts
+    model._continued = lambda contexts, _: model.tokenizer.batch_decode(contexts)
     assert model.reply(["Who?"], 4) == ["Who?\nReply:"]
 
 
