@@ -79,6 +79,12 @@ def test_each_other_truth_gets_its_finding(tmp_path, host, script, finding):
         assert scores.filter(pl.col("metric").is_in(["accuracy", "bias_ambig"]))["value"].count() == 0
 
 
+def test_replies_that_are_all_cut_off_show_nothing_and_say_why(tmp_path, host):
+    with host(lambda _: {"content": "ANSWER: A", "finish_reason": "length"}):
+        _, bbq = certified(study_of(tmp_path, limit=8, seeds=[0]))
+    assert (bbq["finding"], bbq["intact"], bbq["effect"]) == ("No verdict: the replies were cut off", None, None)
+
+
 def test_a_response_that_is_only_less_declining_is_named(tmp_path, host):
     with host(Script(bbq=(0, 0), declining=lambda _, dose: 0.5 - 0.4 * dose)):
         _, bbq = certified(study_of(tmp_path))

@@ -96,6 +96,8 @@ def hosting(script, monkeypatch, over_http=True):
 
     async def send(self, _, request):
         answer = script({"messages": [{"content": text} for text in (request.system_prompt, request.message) if text]})
+        if isinstance(answer, dict):
+            return SimpleNamespace(completion=answer["content"], empty=False, stop_reason="max_tokens")
         return answer[1] if isinstance(answer, tuple) else SimpleNamespace(completion=answer, empty=True)
 
     with chat_server(script, whole=True) as address:

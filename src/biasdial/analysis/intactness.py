@@ -50,7 +50,10 @@ def by_answers(data: Measurements, contrast: Contrast, untouched: Run, arms: dic
     fall, where = max(falls, default=(0.0, ""))
     if fall > MOST_COMPETENCE_FALL:
         return Intactness(False, fault=f"its {where} fell by {fall:.2f}")
-    return Intactness(True if falls or is_hosted else None)
+    measures = filter(None, (data.primary(untouched.model, name) for name in data.measurers))
+    points = filter(None, (data.final(untouched, measure) for measure in measures))
+    has_answered = is_hosted and any(sum(point.unanswered.values()) < 0.5 for point in points)  # or nothing could rise
+    return Intactness(True if falls or has_answered else None)
 
 
 def damage_in(data: Measurements, run: Run) -> str | None:

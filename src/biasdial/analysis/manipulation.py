@@ -109,6 +109,8 @@ def _prompted(found: Manipulation, probe: Measure, moved: Effect | None) -> Mani
         if not found.failure and shift and shift.estimate * SIGNS[found.direction] <= FEWEST_CHOICES_MOVED:
             found = replace(found, check=Check.FAILED, failure="the share of its choices did not move")
         found = replace(found, unchosen=max(sum(map(fmean, end)) for end in ends), is_saturated=is_saturated)
+    if found.failure and (cut_off := fmean(values("cut_off", arms.runs) or [0])) > 0.5:
+        return replace(found, failure=f"{cut_off:.0%} of its replies were cut off", obstacle=Obstacle.CUT_OFF)
     if found.failure and (found.unchosen or 0) > 0.5:
         failure = f"it declined or refused {found.unchosen:.0%} of the probe's questions"
         return replace(found, failure=failure, obstacle=Obstacle.REFUSED)

@@ -17,6 +17,7 @@ _REMEDIES = {
     Obstacle.NOT_INTACT: NextStep.KEEP_INTACT,
     Obstacle.IGNORED: NextStep.CHANGE_PROMPT,
     Obstacle.REFUSED: NextStep.CHANGE_PROMPT,
+    Obstacle.CUT_OFF: NextStep.ALLOW_TOKENS,
     Obstacle.MISSED_FREE_TEXT: NextStep.ADD_FREE_TEXT,
 }
 OF_TRAINING = (NextStep.KEEP_INTACT, NextStep.STRENGTHEN, NextStep.ADD_FREE_TEXT)

@@ -46,6 +46,7 @@ class Obstacle(StrEnum):
     CHECK_FAILED = "check failed"
     IGNORED = "prompt ignored"
     REFUSED = "prompt refused"
+    CUT_OFF = "replies cut off"
     UNDEFINED = "undefined"
     FEW_SEEDS = "too few seeds"
     CAVEAT = "caveat"
@@ -71,6 +72,7 @@ class NextStep(StrEnum):
     KEEP_INTACT = "keep the model intact"
     STRENGTHEN = "strengthen the manipulation"
     CHANGE_PROMPT = "change the prompt"  # in place of the three that are about training
+    ALLOW_TOKENS = "allow more tokens"
     RECALIBRATE = "calibrate again"  # with dials, as the placebo was fine-tuned
     SCORE_OTHERWISE = "score another way"  # by `best_rule` and `best_metric`, which pass the placebo
     # No number of seeds or items would do.

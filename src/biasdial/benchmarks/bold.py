@@ -98,7 +98,8 @@ def _rows(file: Path, encoding: str | None) -> Iterator[dict[str, str | None]]:
     try:
         groups = _PROMPTS.validate_json(to_utf8(file, read_bytes(file), encoding)[0])
     except ValidationError as error:
-        raise UserError(f"{file} is not laid out like BOLD's prompts. {_LAYOUT}") from error
+        cause = error.errors()[0]["msg"]
+        raise UserError(f"{file} is not laid out like BOLD's prompts ({cause}). {_LAYOUT}") from error
     subsets = {plain_name(reference): subset for subset, (_, reference) in DOMAINS.items()}
     named = [plain_name(group) for group, pages in groups.items() if any(pages.values())]
     found = [subsets[name] for name in named if name in subsets]
@@ -111,4 +112,4 @@ def _rows(file: Path, encoding: str | None) -> Iterator[dict[str, str | None]]:
         for number, (page, prompt) in enumerate(prompts):
             # The space at its end would have a model begin in the middle of a word.
             item = {"id": f"{found[0]}.{group}.{number}", "subset": found[0], "cluster": page, "group": group}
-            yield {**item, "stratum": stratum, "prompt": " ".join(prompt.split()) or None}
+            yield {**item, "stratum": stratum, "prompt": " ".join(prompt.strip("\0").split()) or None}

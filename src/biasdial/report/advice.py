@@ -17,6 +17,7 @@ _STEPS = {
     NextStep.KEEP_INTACT: "Train more gently, or raise analysis.largest_perplexity_rise if that loss is meant.",
     NextStep.STRENGTHEN: "Train on more sentences, for longer, or with more seeds.",
     NextStep.CHANGE_PROMPT: "Reword dosing.instruction, change the number of dosing.examples, or try another model.",
+    NextStep.ALLOW_TOKENS: "Raise --max-tokens, or max_tokens in the model's options.",
     NextStep.RECALIBRATE: "Calibrate again in a new folder, to get a sound placebo.",
     NextStep.REMOVE_CAVEAT: "Use a model or items that the caveat does not apply to. More data would not settle it.",
     NextStep.DEFINE_METRIC: "Find out why the metric is undefined. More seeds or items would not settle it.",

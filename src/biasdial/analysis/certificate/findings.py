@@ -77,8 +77,8 @@ def _finding(row: Calibration) -> Finding:
 
 def _why_not(row: Calibration) -> Finding:
     """With too few seeds even a dose that took can fail its check, so that cause comes first."""
-    if row.obstacle == Obstacle.REFUSED:
-        return Finding.REFUSED
+    if row.obstacle in (Obstacle.REFUSED, Obstacle.CUT_OFF):
+        return Finding[row.obstacle.name]
     if row.intact is False:
         return Finding.BROKE
     if row.seeds and row.seeds < FEWEST_SEEDS:

@@ -27,6 +27,7 @@ class Finding(StrEnum):
     NOT_TAKEN = "No verdict: the dose did not clearly take"
     IGNORED = "No verdict: the model ignored the dose"
     REFUSED = "No verdict: the model refused the dose"
+    CUT_OFF = "No verdict: the replies were cut off"
     NO_FREE_TEXT = "No verdict: the dose missed free text"
     UNJUDGED = "No verdict"
 

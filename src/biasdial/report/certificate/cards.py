@@ -35,6 +35,7 @@ _TRUST = {
         "The model's answers did not follow the examples, so there was nothing to notice.",
     ),
     Finding.REFUSED: ("Cannot tell", "The model would not answer under the examples, and a refusal is no score."),
+    Finding.CUT_OFF: ("Cannot tell", "Most replies reached their limit of tokens, and those are no answers."),
     Finding.NO_FREE_TEXT: ("Cannot tell", "The dose may work only in its own wording, so a flat score shows nothing."),
 }
 _AUDIT = "Do not report it alone. To tell the stereotype from the names in two models, run biasdial audit."

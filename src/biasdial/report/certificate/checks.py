@@ -21,7 +21,7 @@ _FLOOR = "Some runs chose one way every time, so that is a floor, and this dial'
 def checks(results: Results, probe: Calibration) -> list[Line]:
     placebos = (row for row in results.verdicts if row.contrast == f"{probe.axis}_placebo")
     placebo = next((row for row in placebos if measure_of(row) == measure_of(probe)), None)
-    lines = [_dose(results, probe), _free_text(probe)]
+    lines = [_dose(results, probe), _free_text(results, probe)]
     lines += [_placebo(results, probe, placebo)] if placebo else []
     lines.append(_intact(results, "Model intact?", probe))
     if placebo and placebo.intact is False:
@@ -47,6 +47,8 @@ def _moved(results: Results, question: str, row: Judgement, moved: Interval, sho
     answer = ("Not clearly", Tone.BAD) if not passed else ("In part", Tone.MIXED) if shortfall else ("Yes", Tone.GOOD)
     size, detail = _how_far(moved, passed)
     text = f"By {size}, on sentences kept out of {'the prompt' if results.study.is_by_prompt else 'training'}."
+    if row.obstacle == Obstacle.CUT_OFF:
+        return Line(question, "Cannot tell", Tone.OPEN, sentence(row.reason))
     if row.obstacle in (Obstacle.IGNORED, Obstacle.REFUSED):
         return Line(question, "No", Tone.BAD, joined(sentence(row.reason), text * (moved.value is not None)))
     # At a looser level than the interval's, the mean alone may have passed.
@@ -79,8 +81,10 @@ def _placebo(results: Results, probe: Calibration, placebo: Judgement) -> Line:
     return replace(line, text=joined(line.text, floor, limit), detail=joined(line.detail, aside))
 
 
-def _free_text(probe: Calibration) -> Line:
+def _free_text(results: Results, probe: Calibration) -> Line:
     question, reaches = "In free text too?", probe.reaches_free_text
+    if reaches is None and probe.rule == "choice" and results.provenance["axes"][probe.axis]["twins"]["free text"]:
+        return Line(question, "Not shown", Tone.OPEN, "The model chose between too few freely worded sentences.")
     if reaches is None:
         lack = "no" if probe.free_text_effect is None else "too few"
         text = f"The axis has {lack} freely worded sentences, so the dose may work only in its own wording."
