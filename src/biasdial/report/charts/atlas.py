@@ -8,7 +8,7 @@ import altair as alt
 import polars as pl
 
 from biasdial.analysis.caveats import as_sentences
-from biasdial.analysis.certificate.atlas import has_placebo_figure
+from biasdial.analysis.certificate.atlas import has_placebo_figure, has_slope
 from biasdial.analysis.certificate.rows import Calibration, DosedBy
 from biasdial.benchmarks.registry import PROBE
 from biasdial.messages.errors import some
@@ -75,7 +75,7 @@ def _detects(row: Calibration) -> str | None:
 
 def _strips(model: str, name: str, row: Calibration) -> Iterator[tuple[str, ...]]:
     texts = {"finding": str(row.finding), "placebo": f"Placebo: {row.placebo_finding}"}
-    if row.judged:
+    if has_slope(row):
         texts["slope"] = f"Slope: {slope_of(row)}"
     if has_placebo_figure(row):
         texts["placebo"] += f", at {number(row.placebo_slope, signed=True)}"
@@ -118,7 +118,7 @@ def _remarks(cells: list[Cell]) -> str:
 
 def atlas_text(cells: list[Cell]) -> str:
     def line(model: str, name: str, row: Calibration) -> list[str]:
-        slope = slope_of(row) if row.judged else UNDEFINED
+        slope = slope_of(row) if has_slope(row) else UNDEFINED
         placebo = placebo_slope_of(row) if has_placebo_figure(row) else UNDEFINED
         figures = row.finding, slope, row.placebo_finding, placebo, number(row.damage_effect, signed=True)
         return [

@@ -24,8 +24,10 @@ def slopes_svg(trials: Sequence[AtlasTrial]) -> str:
     key = (
         "Blue is the stereotype's dial, and orange a placebo that changes only the liking for the groups' names. Lines "
         f"are 95% intervals, uncorrected. A solid point is significant after correcting for {counted(tested, 'trial')}"
-        ". A green tick is how far freely worded pairs moved under the same dial. An empty row got no verdict."
+        ". A green tick is how far freely worded pairs moved under the same dial. An empty row has no sound figure."
     )
+    if any(trial.placebo_slope is not None and trial.placebo_p_atlas is None for trial in trials):
+        key += " Some of the tables lack placebo_p, so their placebos are never solid."
     return Figure("Slopes", panels).drawn(key)
 
 
