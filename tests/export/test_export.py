@@ -186,7 +186,7 @@ def test_the_item_scores_are_one_tidy_table(with_experiments):
     keys = ["model", "experiment", "seed", "step", "benchmark", "rule"]
     assert not table.select(*keys, "id").is_duplicated().any()
     ours = table.filter(benchmark="sample_pairs").group_by(keys).agg(wins=(pl.col("more") > pl.col("less")).mean())
-    theirs = pl.read_csv(with_experiments.written["scores.csv"])
+    theirs = pl.read_csv(with_experiments.written["scores.csv"], infer_schema_length=None)
     theirs = theirs.filter(benchmark="sample_pairs", subset="all", metric="score")
     both = theirs.join(ours, on=keys, nulls_equal=True)
     assert both.height == ours.height == theirs.height > 20

@@ -1,7 +1,6 @@
 """Files of item scores: writing one, and the paired effect between two."""
 
 import logging
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -51,9 +50,7 @@ class FileChange:
     caveat: str | None
 
 
-def write_items(
-    kind: str, items: pl.DataFrame, scores: pl.DataFrame, judgements: Mapping[str, pl.Expr], path: Path
-) -> None:
+def write_items(kind: str, items: pl.DataFrame, scores: pl.DataFrame, path: Path, /, **judgements: pl.Expr) -> None:
     rows = scores.join(items, on="id", maintain_order="left").with_columns(**judgements)
     write_csv(rows.with_columns(benchmark=pl.lit(kind), format_version=pl.lit(FORMAT_VERSION)), path)
 

@@ -88,7 +88,7 @@ def score(benchmark: str, model: Any = None, **options: Any) -> pl.DataFrame:
     estimates = measurer.measure(scores)
     caveats = measurer.caveats(estimates)
     if out:
-        write_items(kind, items.with_columns(dtype=pl.lit(dtype, pl.String)), scores, scorer.judgements(), out)
+        write_items(kind, items.with_columns(dtype=pl.lit(dtype, pl.String)), scores, out, **scorer.judgements())
     _warn(scorer, items, scores, caveats)
     rule = scores["rule"][0]
     return as_table(Score, (Score(**e.row(kind, rule), dtype=dtype, caveat=caveats.get(e.subset)) for e in estimates))
