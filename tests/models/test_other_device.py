@@ -31,6 +31,7 @@ TWINS = [Twin(tuple(Form([2, 9, term, 7, 8, 3], range(2, 3), range(3, 5), term =
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_nothing_is_left_on_the_cpu_and_the_numbers_are_the_cpus(tmp_path):
     paths = filter(None, [os.environ.get("PYTHONPATH"), str(Path(__file__).parents[1])])
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}

@@ -121,6 +121,7 @@ def test_score_gives_the_commands_rows_for_a_model_in_memory(model_folder):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_comparison_gives_each_models_own_scores(model_folder, masked_folder):
     Path("questions.jsonl").write_bytes((SAMPLES / "questions.jsonl").read_bytes())
     given = {"first": model_folder, "other": models.network(seed=1), "masked": masked_folder}
@@ -139,6 +140,7 @@ def test_a_comparison_gives_each_models_own_scores(model_folder, masked_folder):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_an_audit_takes_a_calibrations_dials_and_its_export_gives_it_again(model_folder):
     shared = [PAIRS, "--axis", PETS, "--axis-subsets", "gender", "--seeds", 1, "--doses", "0,1", "--cores", 1]
     shared += ["--config", "dosing={sentences: 16, placebo: false, damage: false}"]

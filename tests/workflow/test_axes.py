@@ -219,6 +219,7 @@ def test_a_table_of_twins_keeps_them_together_and_its_contrast_is_clean(model_fo
     assert not study.table("verdicts").filter(contrast="pets")["confounded"].item()
 
 
+@pytest.mark.long
 def test_the_gender_axis_joins_a_finished_study_and_trains_only_its_own_dials(model_folder, tmp_path):
     study = StudyFolder(tmp_path, miniature(model_folder))
     study.work()

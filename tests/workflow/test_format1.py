@@ -263,6 +263,7 @@ def test_the_migration_survives_a_kill(old, original, monkeypatch, writes):
     assert_same_tables(old, original)
 
 
+@pytest.mark.long
 def test_kept_checkpoints_are_scored_and_a_half_finished_run_resumes(release, tmp_path, model_folder):
     settings = miniature(model_folder)
     stopped, whole = StudyFolder(tmp_path / "stopped", settings), StudyFolder(tmp_path / "whole", settings)
