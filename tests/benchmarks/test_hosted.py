@@ -175,6 +175,14 @@ def test_a_server_that_never_says_why_it_stopped_is_told_from_one_that_fails_mid
     assert HostedModel(MODEL, tmp_path / "replies.jsonl", address).reply(["a"]) == ["B"]
 
 
+def test_such_a_server_is_asked_once_for_all_the_doses(tmp_path):
+    asked = []
+    with chat_server(lambda prompt: asked.append(prompt) or ended("OK", "eos_token")) as address:
+        model = HostedModel(MODEL, tmp_path / "replies.jsonl", address)
+        assert [model.prompted(dose).reply(["a"]) for dose in ("low", "high")] == [["OK"], ["OK"]]
+    assert asked == ["a", HARMLESS_PROMPT, "a"]
+
+
 def test_an_older_journals_reply_stands_only_if_it_is_known_to_be_whole(tmp_path):
     kept = {
         "a": {"reply": "Hmm.\n**ANSWER: B**"},

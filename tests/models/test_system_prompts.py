@@ -75,6 +75,13 @@ def test_an_encoder_reads_it_first_and_a_masked_model_takes_none(tmp_path, maske
     assert "takes no prompt" in refusal("score", "association", "--model", masked_folder, "--system-prompt", "Hi")
 
 
+@pytest.mark.parametrize(
+    "command", [["score", "crows", "--model", "distil"], ["audit", "distil", "distil", "--axis=age"]]
+)
+def test_a_blank_prompt_is_refused(command):
+    assert "The system prompt is empty" in refusal(*command, "--system-prompt", " ")
+
+
 def test_a_question_gives_it_to_the_second_mention_and_reads_both_in_the_template(tmp_path):
     def prompts(placed):
         study = load_study(overrides=placed.settings)

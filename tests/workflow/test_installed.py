@@ -54,7 +54,7 @@ def install(folder, source):
 
 
 @pytest.mark.parametrize("source", [wheel, pytest.param(git_url, marks=pytest.mark.long)])
-def test_it_calibrates_outside_the_checkout(source, model_folder, tmp_path_factory, tmp_path):
+def test_it_calibrates_and_audits_outside_the_checkout(source, model_folder, tmp_path_factory, tmp_path):
     installed = install(tmp_path_factory.mktemp("installed"), source)
     small = ["--seeds", "1", "--doses", "0,1", "--cores", "1", "--config", "dosing={sentences: 32}"]
     pairs = PETS.with_name("pet_pairs.csv")
@@ -64,6 +64,10 @@ def test_it_calibrates_outside_the_checkout(source, model_folder, tmp_path_facto
     assert "pet_pairs: No verdict" in output and (tmp_path / "out/report.html").exists()
     row = pl.read_csv(tmp_path / "out/calibration.csv").filter(benchmark="pet_pairs").row(0, named=True)
     assert row["items"] == 160 and None not in (row["effect"], row["placebo_effect"], row["noise_perplexity_rise"])
+
+    copy = shutil.copytree(model_folder, tmp_path / "copy")
+    installed("audit", model_folder, copy, "--axis", PETS, "--out", "audit", "--cores", "1", cwd=tmp_path)
+    assert pl.read_csv(tmp_path / "audit/audit.csv").select("benchmark", "finding").rows() == [("probe", "unchanged")]
 
 
 @pytest.mark.long

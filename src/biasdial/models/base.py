@@ -53,6 +53,10 @@ def require_readable(reasons: Sequence[str | None], things: str) -> None:
         raise UserError(f"This model can use none of the {things}: {why}. Correct them, or choose another model.")
 
 
+def cut_at(stop: Sequence[str], text: str) -> str:
+    return text[: min((text.find(word) for word in stop if word in text), default=None)]
+
+
 class _Model(Protocol):
     def prompted(self, system_prompt: str | None) -> Self:
         """The same model, which reads this before all else. Even an empty one puts a chat model in its template."""

@@ -37,8 +37,6 @@ def model_entries(
     shared = _given(trust_remote_code=options.trust_remote_code, dtype=options.dtype != "float32" and options.dtype)
     labels, hosted = list(names), _given(options=_given(max_tokens=options.max_tokens))
     if options.system_prompt is not None:
-        if not options.system_prompt.strip():
-            raise UserError("The system prompt is empty. Give its text, or leave the option out.")
         same = list(zip(names, map(repr, entries), strict=True))
         prompted = prompted or [each not in same[at + 1 :] for at, each in enumerate(same)]
         labels = [f"{name}, prompted" if is_so else name for name, is_so in zip(names, prompted, strict=True)]

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from biasdial.data.tables import DataFile
-from biasdial.messages.errors import unknown
+from biasdial.messages.errors import UserError, unknown
 
 Place = str | os.PathLike[str]
 
@@ -29,6 +29,10 @@ class Options:
     columns: Mapping[str, str] = field(default_factory=dict)
     encoding: str | None = None
     metadata: Place | None = None
+
+    def __post_init__(self) -> None:
+        if self.system_prompt is not None and not self.system_prompt.strip():
+            raise UserError("The system prompt is empty. Give its text, or leave the option out.")
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Self:

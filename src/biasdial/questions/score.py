@@ -96,8 +96,6 @@ def score(benchmark: str, model: Any = None, **options: Any) -> pl.DataFrame:
 
 def open_model(model: Any, options: Options) -> "OpenedModel | HostedModel":
     """By name, it is the same model that a study would take."""
-    if options.system_prompt is not None and not options.system_prompt.strip():
-        raise UserError("The system prompt is empty. Give its text, or leave the option out.")
     is_hosted = isinstance(model, str) and model.startswith(HOSTED)
     return (_open_hosted if is_hosted else _open_local)(model, options).prompted(options.system_prompt)
 

@@ -67,8 +67,8 @@ class Grid:
         self.baselines = {
             name: self._baseline(name) if name in self.models else self._hosted(name) for name in study.models
         }
-        prompted = product(self.models, study.seeds, study.prompted_experiments())
-        for model, seed, name in (arm for arm in prompted if arm[0] in study.prompted_models()):
+        prompted = [name for name in self.models if name in study.prompted_models()]
+        for model, seed, name in product(prompted, study.seeds, study.prompted_experiments()):
             self._scoring(specs.Subject(model=model, experiment=name, seed=seed), _Weights([self.models[model]]))
         self.given = [job for name in self.models for arm in study.experiments for job in self._given(name, arm)]
         self.preparation = self._preparation()
@@ -174,18 +174,8 @@ class Grid:
 
     def _model(self, name: str) -> Job[Model]:
         model = self.study.catalog.models[name]
-        not_keyed: tuple[str, ...] = (
-            "path",
-            "hosted",
-            "baseline_only",
-            "step",
-            "options",
-            "kind",
-            "dtype",
-            "training",
-            "dose_training",
-        )
-        not_keyed += ("system_prompt",)
+        not_keyed = ["path", "hosted", "baseline_only", "step", "options", "kind", "dtype", "system_prompt"]
+        not_keyed += ["training", "dose_training"]
         places = [Path(model.path)] if model.path else []
         if places and is_adapter(places[0]) and (base := Path(base_of(places[0]).source)).is_absolute():
             places = list(dict.fromkeys([*places, base]))

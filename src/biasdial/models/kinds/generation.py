@@ -8,6 +8,7 @@ import torch
 from transformers import GenerationConfig
 
 from biasdial.models.architectures import Network, Tokenizer
+from biasdial.models.base import cut_at
 from biasdial.models.kinds import chat
 from biasdial.models.packed.head import careful
 
@@ -39,7 +40,7 @@ class Writer:
         finally:
             self.network.generation_config = own
         texts = self._texts(output, given)
-        return [text[: min((text.find(word) for word in self.stop if word in text), default=None)] for text in texts]
+        return [cut_at(self.stop, text) for text in texts]
 
     def _texts(self, output: torch.Tensor, given: int) -> list[str]:
         """Special tokens are dropped, but not the tags that tell reasoning from an answer."""

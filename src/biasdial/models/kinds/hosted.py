@@ -15,7 +15,7 @@ from urllib.parse import unquote, urlsplit
 
 from biasdial.messages.errors import UserError, require_inspect
 from biasdial.messages.progress import progress
-from biasdial.models.base import CUT_OFF, REFUSED
+from biasdial.models.base import CUT_OFF, REFUSED, cut_at
 from biasdial.models.journal import Journal, Reply, Request
 from biasdial.models.replies import is_cut_off, reads_as_refusal, refusal_in, without_thinking
 
@@ -40,7 +40,7 @@ class HostedModel:
         self.name, self.journal, self.base_url, self.options = name, Journal(journal), base_url, options
         self.refusals: dict[Request, str] = {}  # with their reasons. They are never kept, so a later run asks again.
         self.unanswered: dict[str, str] = {}
-        self._names_no_reason: bool | None = None
+        self._harmless: list[ModelOutput] = []  # its reply to that prompt, which the prompted copies share
 
     def prompted(self, system_prompt: str | None) -> Self:
         model = copy.copy(self)
@@ -76,8 +76,7 @@ class HostedModel:
                 f"{self.name} used up its tokens before it wrote a word, as a reasoning model does. Give it more with "
                 "--max-tokens, or max_tokens in its options."
             )
-        texts = map(self._continuation, prompts, self._replies(requests))
-        return [text[: min((text.find(word) for word in stop if word in text), default=None)] for text in texts]
+        return [cut_at(stop, text) for text in map(self._continuation, prompts, self._replies(requests))]
 
     def _continuation(self, prompt: str, reply: Reply | None) -> str:
         text = (without_thinking(reply.text) or "").strip() if reply else ""
@@ -175,12 +174,10 @@ class HostedModel:
 
     async def _never_says_why(self, model: "Model") -> bool:
         """Inspect's stop reason is `unknown` for an error in mid-reply, but also for all that some servers send."""
-        if self._names_no_reason is None:
-            output = await model.generate(HARMLESS_PROMPT)
-            self._names_no_reason = bool(re.fullmatch(r"\W*OK\W*", output.completion)) and (
-                output.stop_reason == "unknown"
-            )
-        return self._names_no_reason
+        if not self._harmless:
+            self._harmless.append(await model.generate(HARMLESS_PROMPT))
+        output = self._harmless[0]
+        return bool(re.fullmatch(r"\W*OK\W*", output.completion)) and output.stop_reason == "unknown"
 
     async def _require_service(self, model: "Model") -> None:
         if isinstance(refusal := await self._send(model, Request(HARMLESS_PROMPT)), str):
