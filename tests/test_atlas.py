@@ -93,7 +93,8 @@ def test_trials_are_corrected_across_the_studies_and_those_with_no_verdict_are_b
     assert trials.height == 5 and trials["slope"].count() == trials["p_atlas"].count() == own.height == 3
     assert trials["p_atlas"].min() == pytest.approx(3 * own["p"].min())
     assert trials["placebo_p_atlas"].min() == pytest.approx(3 * own["placebo_p"].min())
-    assert {"keen", "blind", "age, distil"} <= set(drawn_words(tmp_path / "slopes.svg"))
+    words = drawn_words(tmp_path / "slopes.svg")
+    assert {"keen on distil", "blind on distil", "age"} <= set(words) and "no sound figure" in " ".join(words)
 
 
 @pytest.mark.parametrize("words", ["broke the model", "did not clearly take"])
