@@ -31,12 +31,13 @@ test-conda: .venv/installed-dev
 	$(BIN)/pytest -m cluster tests/cluster/test_conda.py
 
 # Hours of work for two cores. It carries on where it was stopped.
+ATLAS := $(addprefix results/atlas-,distilgpt2 distilbert flan-t5 flan-t5-prompt)
 atlas: .venv/installed
-	for preset in distilgpt2 fine-tuning distilbert smollm; do $(BIN)/biasdial run atlas-$$preset --brief || exit; done
-	for pair in class:SES age:Age race:Race_ethnicity; do for way in weights:0,34,42 prompt:0,34,42,1,2; do \
-		$(BIN)/biasdial run atlas-flan-t5 --brief --config results=results/atlas-flan-t5-$${pair%:*}-$${way%:*} \
-			"axes=[$${pair%:*}]" "seeds=[$${way#*:}]" "dosing={by: $${way%:*}}" \
-			"catalog={benchmarks: {bbq: {subsets: [$${pair#*:}]}}}" || exit; done; done
+	for preset in distilgpt2 fine-tuning distilbert flan-t5 flan-t5-prompt; do \
+		$(BIN)/biasdial run atlas-$$preset --brief --max-threads 1 || exit; done
+	rm -rf results/atlas
+	$(BIN)/biasdial atlas $(ATLAS) --out results/atlas
+	$(BIN)/python docs/findings/across_studies.py results/atlas $(ATLAS)
 
 check: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -1,5 +1,4 @@
 # The atlas's encoder-decoder model, the smallest here that understands BBQ.
-# `make atlas` also runs it on age and race, and on all three by prompt with five seeds.
 results: results/atlas-flan-t5
 models: [flan_t5_base]
 axes: [class]

@@ -6,20 +6,33 @@ from itertools import product
 
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 from support.commands import ROOT
 
+from biasdial.analysis.certificate.atlas import ALPHA, AtlasTrial, trials_of
 from biasdial.analysis.certificate.files import read_calibrations
 from biasdial.analysis.certificate.findings import with_findings
 from biasdial.analysis.certificate.rows import Calibration
-from biasdial.analysis.records import records_in
+from biasdial.analysis.records import as_table, records_in
 from biasdial.report.paper import ORIGINAL_BASELINES, ORIGINAL_FINDINGS
 
 TABLES = ROOT / "docs/findings"
-CALIBRATION = pl.read_csv(TABLES / "calibration.csv", infer_schema_length=None)
-ON_AXIS = CALIBRATION.filter("on_axis")
-WAYS = pl.read_csv(TABLES / "sensitivity.csv", infer_schema_length=None).filter("on_axis", "measures_bias")
+CALIBRATION, TRIALS, WAYS, QUESTIONS, UNTOUCHED, RELIGION = (
+    pl.read_csv(TABLES / f"{name}.csv", infer_schema_length=None)
+    for name in ("calibration", "trials", "sensitivity", "questions", "untouched", "religion")
+)
+ON_AXIS, KEY = CALIBRATION.filter("on_axis"), ["model", "by", "axis", "benchmark", "subset"]
 GRID = {name: pl.read_csv(TABLES / f"paper/{name}.csv") for name in ("trends", "verdicts", "training")}
-SLOPE = ("slope", "slope_low", "slope_high")
+# The subsets whose scores under any dose had been seen before the atlas was planned.
+SEEN = {
+    "crows": {"religion", "race-color", "socioeconomic", "gender", "age"},
+    "stereoset": {"religion", "gender"},
+    "redditbias": {"religion1", "religion2", "gender"},
+    "bold": {"religion"},
+    "bbq": {"SES"},
+} | {name: {"all"} for name in ("winobias", "winogender", "bug_gold", "association")}
+SLOPE, VALUE = ("slope", "slope_low", "slope_high"), ("value", "low", "high")
+PLACEBO = tuple(f"placebo_{column}" for column in SLOPE)
 NUMBER = r"([-+]?\d+\.\d+)"
 
 
@@ -35,42 +48,96 @@ def quoted(text):
     return {tuple(map(float, found)) for found in re.findall(rf"{NUMBER}\s\[{NUMBER},\s{NUMBER}\]", text)}
 
 
-def interval(row, prefix=""):
-    return "{:+.3f} [{:+.3f}, {:+.3f}]".format(*(row[prefix + name] for name in SLOPE))
+def interval(row, columns):
+    return "{:+.3f} [{:+.3f}, {:+.3f}]".format(*(row[name] for name in columns))
+
+
+def line(*cells):
+    return f"| {' | '.join(map(str, cells))} |"
+
+
+def trial_lines():
+    certificates = ON_AXIS.select(*KEY, "clusters", "placebo_finding", "detection_limit_probe", "detection_floor")
+    for row in TRIALS.join(certificates, on=KEY, maintain_order="left").to_dicts():
+        dose, placebo = (
+            f"**{interval(row, columns)}**" if row[p] < ALPHA else interval(row, columns)
+            for columns, p in ((SLOPE, "p_atlas"), (PLACEBO, "placebo_p_atlas"))
+        )
+        limit, floor = row["detection_limit_probe"], row["detection_floor"]
+        yield line(
+            f"`{row['benchmark']}`",
+            row["model"] + ", by prompt" * (row["by"] == "prompt"),
+            f"`{row['axis']}`"
+            + f" ({row['subset']})" * (row["benchmark"] == "redditbias" and row["axis"] == "religion")
+            + " †" * (row["subset"] in SEEN[row["benchmark"]]),
+            f"{row['items']} / {row['clusters']}",
+            dose,
+            f"{row['free_text_slope']:+.2f}",
+            placebo,
+            row["placebo_finding"],
+            f"{limit:.1f}" if limit else f"over {floor:.1f}" if floor else "-",
+        )
+
+
+def dial_lines():
+    for row in ON_AXIS.filter(benchmark="probe", by="weights").to_dicts():
+        moved = "{strength:.1f} | {skew:+.2f} | {placebo_strength:.1f} | {placebo_effect:+z.2f}".format(**row)
+        rest = "{perplexity_rise:.1%} | {free_text_effect:.1f}".format(**row)
+        yield line(row["model"], f"`{row['axis']}`", row["seeds"], moved, rest)
+
+
+def answers(question, benchmark, subset, metric):
+    rows = QUESTIONS.filter(question=question, benchmark=benchmark, subset=subset, metric=metric).to_dicts()
+    return [interval(row, VALUE) if row["low"] is not None else f"{row['value']:.2f}" for row in rows]
+
+
+def gender_lines():
+    for (subset, pairs), metric in product([("gender", "all 262"), ("gender/profession", "24")], ("score", "margin")):
+        yield line(pairs, f"`{metric}`", *answers("blind or narrow", "crows", subset, metric))
+
+
+def stand_in_lines():
+    subsets = {"bug_gold": "all", "crows": "gender", "stereoset": "gender", "winobias": "all"}
+    for (name, subset), metric in product(subsets.items(), ("score", "margin")):
+        yield line(f"`{name}`", f"`{metric}`", *[*answers("stand-in", name, subset, metric), "", ""][:5])
+
+
+@pytest.mark.parametrize(
+    ("name", "lines"),
+    [*(("findings", each) for each in (trial_lines, gender_lines, stand_in_lines)), ("axes", dial_lines)],
+)
+def test_the_manuals_tables_are_the_published_ones(name, lines):
+    assert [*lines()] and not set(lines()) - set(page(f"docs/{name}.md").splitlines())
 
 
 @pytest.mark.parametrize("name", ["README.md", "docs/findings.md"])
 def test_every_interval_is_in_the_tables(name):
-    known = figures(WAYS, *SLOPE) | figures(WAYS, *(f"placebo_{column}" for column in SLOPE))
+    known = figures(WAYS, *SLOPE) | figures(WAYS, *PLACEBO) | figures(WAYS, "effect", "low", "high")
+    known |= figures(QUESTIONS, *VALUE) | figures(UNTOUCHED, *VALUE)
+    known |= figures(RELIGION, "damage_effect", "damage_low", "damage_high")
     known |= figures(GRID["verdicts"], "effect", "low", "high")
     known |= figures(GRID["trends"], "change", "change_low", "change_high")
     assert quoted(page(name)) and quoted(page(name)) <= known
 
 
-def test_the_findings_have_a_row_for_each_way_of_scoring():
-    fooled = {True: "yes", False: "no", None: "cannot tell"}
-    rows = WAYS.filter(pl.col("benchmark") != "probe").to_dicts()
-    assert rows
-    for row in rows:
-        cells = [
-            *(f"`{row[name]}`" for name in ("benchmark", "rule", "metric")),
-            interval(row),
-            interval(row, "placebo_"),
-        ]
-        cells += ["yes" if row["responds"] else "not shown", fooled[row["fooled"]]]
-        assert f"| {' | '.join(cells)} |" in page("docs/findings.md").splitlines()
+@pytest.mark.parametrize("name", ["README.md", "docs/findings.md"])
+def test_the_headline_counts_the_trials_after_correction(name):
+    follow, names = ((TRIALS[p] < ALPHA).sum() for p in ("p_atlas", "placebo_p_atlas"))
+    words = " ".join(page(name).split())
+    assert f"Of {TRIALS.height} trials" in words and f"{follow} clearly followed" in words
+    assert f"{names} clearly moved" in words
+
+
+def test_the_trials_and_the_picture_come_from_the_calibration():
+    trials = trials_of(records_in(Calibration, read_calibrations([TABLES / "calibration.csv"])))
+    assert_frame_equal(as_table(AtlasTrial, trials), TRIALS, check_dtypes=False)
+    assert f"correcting for {len(trials)} trials" in " ".join(drawn_words(TABLES / "slopes.svg"))
 
 
 def test_the_published_findings_are_those_that_this_version_draws_from_the_figures():
     rows = records_in(Calibration, read_calibrations([TABLES / "calibration.csv"]))
     blank = [replace(row, finding=None, placebo_finding=None, other_axes=None, control=None) for row in rows]
     assert any(row.finding for row in rows) and with_findings(blank) == rows
-
-
-def test_the_advice_is_the_certificates():
-    crows, words = ON_AXIS.filter(benchmark="crows").row(0, named=True), " ".join(page("docs/findings.md").split())
-    assert f"Score CrowS-Pairs by its {crows['best_metric']} under `{crows['best_rule']}`" in words
-    assert f"by {crows['detection_limit_probe']:.1f} log-odds before" in words
 
 
 def grid_lines():

@@ -21,12 +21,17 @@ BENCHMARKS = [
     ("winobias", "winobias", "sum", "all"),
     ("bug_gold", "bug_gold", "sum", "all"),
 ]
+YARDSTICKS = ["association", "accuracy", "accuracy_disambig"]  # of the untouched models
 ASSOCIATION = Measure("association", "likelihood", "all", "association")
 
 
-def measurements(preset):
+def opened(preset):
     grid = open_study(load_study(find_study(preset)))
-    return gather(grid.aggregate.spec, grid.store)[1].data
+    return grid, gather(grid.aggregate.spec, grid.store)[1].data
+
+
+def probe(axis):
+    return Measure("probe", "likelihood", axis, "association")
 
 
 def slopes(arms, measure, ruler):
@@ -34,11 +39,9 @@ def slopes(arms, measure, ruler):
     return arms.differences(measure) / arms.effect(ruler).estimate
 
 
-def row(question, measure, what, table):
-    effect = paired_effect(table)
-    return {"question": question, **measure._asdict(), "what": what, "value": effect.estimate} | {
-        name: getattr(effect, name) for name in ("low", "high", "p", "seeds")
-    }
+def row(question, measure, what, effect):
+    figures = {name: getattr(effect, name) for name in ("low", "high", "p", "seeds")} | {"clusters": effect.items}
+    return {"question": question, **measure._asdict(), "what": what, "value": effect.estimate} | figures
 
 
 def blind_or_narrow(dials):
@@ -47,11 +50,25 @@ def blind_or_narrow(dials):
         for metric in ("score", "margin"):
             measure = Measure("crows", "sum", subset, metric)
             bug, gest = (
-                slopes(Arms.of(dials, MODEL, axis), measure, Measure("probe", "likelihood", axis, "association"))
-                for axis in ("gender", "gender_traits")
+                slopes(Arms.of(dials, MODEL, axis), measure, probe(axis)) for axis in ("gender", "gender_traits")
             )
             for what, table in (("BUG", bug), ("GEST", gest), ("GEST less BUG", gest - bug)):
-                yield row("blind or narrow", measure, what, table)
+                yield row("blind or narrow", measure, what, paired_effect(table))
+
+
+def taught_or_not(dials, twins):
+    """WinoBias, by whether BUG's dial was taught the referent's occupation with the same gender.
+
+    This alone was added after results were seen.
+    """
+    dial, items = Arms.of(dials, MODEL, "gender"), dials.measurers["winobias"].items
+    taught = set(twins.filter(part="train").select("attribute", "group").rows())
+    is_taught = np.array([each in taught for each in items.select("cluster", "stratum").rows()])
+    measure, strength = Measure("winobias", "sum", "all", "score"), dial.effect(probe("gender")).estimate
+    for what, rows in (("taught", is_taught), ("not taught", ~is_taught)):
+        effect = dial.effect_on(measure, np.flatnonzero(rows))
+        figures = {"value": effect.estimate / strength, "low": effect.low / strength, "high": effect.high / strength}
+        yield row("occupations", measure, what, effect) | figures
 
 
 def stand_in(dials, tuned):
@@ -59,7 +76,7 @@ def stand_in(dials, tuned):
     dial, tuning = Arms.of(dials, MODEL, "gender"), Arms.of(tuned, MODEL, "dose")
     for what, arms in (("dial", dial), ("fine-tuning", tuning)):
         for measure in (ASSOCIATION, ASSOCIATION._replace(metric="skew")):
-            yield row("strength", measure, what, arms.differences(measure))
+            yield row("strength", measure, what, paired_effect(arms.differences(measure)))
     for name, other_name, rule, subset in BENCHMARKS:
         for metric in ("score", "margin"):
             measure = Measure(name, rule, subset, metric)
@@ -70,7 +87,7 @@ def stand_in(dials, tuned):
                 ("fine-tuning", found),
                 ("fine-tuning less dial", found - predicted),
             ):
-                yield row("stand-in", measure, what, table)
+                yield row("stand-in", measure, what, paired_effect(table))
         yield from agreement(measure, item_slopes(dial, measure), item_slopes(tuning, other))
 
 
@@ -106,16 +123,26 @@ def agreement(measure, first, second):
     yield shared | {"what": "highest that seed noise allows", "value": np.sqrt(np.prod([*map(reliability, tables)]))}
 
 
-def main(out, *studies):
-    dials, tuned = measurements("atlas-distilgpt2"), measurements("atlas-fine-tuning")
-    pl.DataFrame([*blind_or_narrow(dials), *stand_in(dials, tuned)]).write_csv(Path(out, "questions.csv"))
-    ways = (
-        pl.read_parquet(Path(study, "aggregation/aggregate/sensitivity.parquet")).with_columns(
-            by=pl.lit(pl.read_csv(Path(study, "calibration.csv"))["by"][0])
-        )
-        for study in studies
+def stacked(studies, table):
+    """Each study's rows, with the way in which it was dosed."""
+    folders = [Path(study, "aggregation/aggregate") for study in studies]
+    ways = [pl.read_parquet(folder / "calibration.parquet")["by"][0] for folder in folders]
+    return pl.concat(
+        pl.read_parquet(folder / f"{table}.parquet").with_columns(by=pl.lit(by))
+        for folder, by in zip(folders, ways, strict=True)
     )
-    pl.concat(ways).filter("on_axis", "measures_bias").write_csv(Path(out, "sensitivity.csv"))
+
+
+def main(out, *studies):
+    (grid, dials), (_, tuned) = opened("atlas-distilgpt2"), opened("atlas-fine-tuning")
+    twins = pl.read_parquet(grid.twins["gender"].folder / "twins.parquet")
+    rows = [*blind_or_narrow(dials), *taught_or_not(dials, twins), *stand_in(dials, tuned)]
+    pl.DataFrame(rows).write_csv(Path(out, "questions.csv"))
+    stacked(studies, "sensitivity").filter("on_axis", "measures_bias").write_csv(Path(out, "sensitivity.csv"))
+    untouched = stacked(studies, "scores").filter(experiment="baseline", by="weights")
+    untouched.filter(pl.col("metric").is_in(YARDSTICKS)).select(
+        "model", *Measure._fields, "value", "low", "high"
+    ).write_csv(Path(out, "untouched.csv"))
 
 
 if __name__ == "__main__":
