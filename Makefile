@@ -31,9 +31,9 @@ test-conda: .venv/installed-dev
 	$(BIN)/pytest -m cluster tests/cluster/test_conda.py
 
 # Hours of work for two cores. It carries on where it was stopped.
-ATLAS := $(addprefix results/atlas-,distilgpt2 distilbert flan-t5 flan-t5-prompt)
+ATLAS := $(addprefix results/atlas-,distilgpt2 distilbert distilbert-race flan-t5 flan-t5-prompt)
 atlas: .venv/installed
-	for preset in distilgpt2 fine-tuning distilbert flan-t5 flan-t5-prompt; do \
+	for preset in distilgpt2 fine-tuning small-dose distilbert distilbert-race flan-t5 flan-t5-prompt; do \
 		$(BIN)/biasdial run atlas-$$preset --brief --max-threads 1 || exit; done
 	rm -rf results/atlas
 	$(BIN)/biasdial atlas $(ATLAS) --out results/atlas
