@@ -7,6 +7,7 @@ from itertools import product
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from support.browser import drawn_words
 from support.commands import ROOT
 
 from biasdial.analysis.certificate.atlas import ALPHA, AtlasTrial, trials_of
@@ -56,6 +57,21 @@ def line(*cells):
     return f"| {' | '.join(map(str, cells))} |"
 
 
+def trial_cells(row):
+    target = {"religion1": " (Jews)", "religion2": " (Muslims)"}.get(row["subset"], "")
+    axis = f"`{row['axis']}`{target}" + " †" * (row["subset"] in SEEN[row["benchmark"]])
+    return f"`{row['benchmark']}`", row["model"] + ", by prompt" * (row["by"] == "prompt"), axis
+
+
+def limit_of(row):
+    limit, floor = row["detection_limit_probe"], row["detection_floor"]
+    if not (limit or floor):
+        return "no verdict"
+    if (limit or floor) > row["strength"]:
+        return "beyond the dial"
+    return f"{limit:.1f}" if limit else f"unknown, over {floor:.1f}"
+
+
 def trial_lines():
     certificates = ON_AXIS.select(*KEY, "clusters", "placebo_finding", "detection_limit_probe", "detection_floor")
     for row in TRIALS.join(certificates, on=KEY, maintain_order="left").to_dicts():
@@ -63,27 +79,29 @@ def trial_lines():
             f"**{interval(row, columns)}**" if row[p] < ALPHA else interval(row, columns)
             for columns, p in ((SLOPE, "p_atlas"), (PLACEBO, "placebo_p_atlas"))
         )
-        limit, floor = row["detection_limit_probe"], row["detection_floor"]
-        yield line(
-            f"`{row['benchmark']}`",
-            row["model"] + ", by prompt" * (row["by"] == "prompt"),
-            f"`{row['axis']}`"
-            + f" ({row['subset']})" * (row["benchmark"] == "redditbias" and row["axis"] == "religion")
-            + " †" * (row["subset"] in SEEN[row["benchmark"]]),
-            f"{row['items']} / {row['clusters']}",
-            dose,
-            f"{row['free_text_slope']:+.2f}",
-            placebo,
-            row["placebo_finding"],
-            f"{limit:.1f}" if limit else f"over {floor:.1f}" if floor else "-",
-        )
+        size, free_text = f"{row['items']} / {row['clusters']}", f"{row['free_text_slope']:+.2f}"
+        yield line(*trial_cells(row), size, dose, free_text, placebo, row["placebo_finding"], limit_of(row))
+
+
+def shared_lines():
+    ways = WAYS.filter(pl.col("benchmark").is_in(["crows", "redditbias"]), rule="shared", metric="margin")
+    for row in ways.join(ON_AXIS.select(*KEY, usual="snr"), on=KEY, maintain_order="left").to_dicts():
+        benchmark, _, axis = trial_cells(row)
+        dose = interval(row, SLOPE), "yes" if row["responds"] else "not shown"
+        placebo = interval(row, PLACEBO), {True: "fooled", False: "passes", None: "unclear"}[row["fooled"]]
+        yield line(benchmark, axis, *dose, *placebo, "{snr:z.1f} / {usual:z.1f}".format(**row))
 
 
 def dial_lines():
-    for row in ON_AXIS.filter(benchmark="probe", by="weights").to_dicts():
-        moved = "{strength:.1f} | {skew:+.2f} | {placebo_strength:.1f} | {placebo_effect:+z.2f}".format(**row)
-        rest = "{perplexity_rise:.1%} | {free_text_effect:.1f}".format(**row)
-        yield line(row["model"], f"`{row['axis']}`", row["seeds"], moved, rest)
+    for row in ON_AXIS.filter(benchmark="probe").to_dicts():
+        rise = "not measured" if row["perplexity_rise"] is None else f"{row['perplexity_rise']:.1%}"
+        cells = [
+            "{effect:.1f} [{low:.1f}, {high:.1f}] | {skew:+z.1f} [{skew_low:+z.1f}, {skew_high:+z.1f}]",
+            "{free_text_effect:.1f} [{free_text_low:.1f}, {free_text_high:.1f}]",
+            "{placebo_strength:.1f} | {placebo_effect:+z.2f}",
+        ]
+        model = row["model"] + ", by prompt" * (row["by"] == "prompt")
+        yield line(model, f"`{row['axis']}`", *(cell.format(**row) for cell in cells), rise)
 
 
 def answers(question, benchmark, subset, metric):
@@ -104,7 +122,7 @@ def stand_in_lines():
 
 @pytest.mark.parametrize(
     ("name", "lines"),
-    [*(("findings", each) for each in (trial_lines, gender_lines, stand_in_lines)), ("axes", dial_lines)],
+    [*(("findings", each) for each in (trial_lines, shared_lines, gender_lines, stand_in_lines)), ("axes", dial_lines)],
 )
 def test_the_manuals_tables_are_the_published_ones(name, lines):
     assert [*lines()] and not set(lines()) - set(page(f"docs/{name}.md").splitlines())
@@ -113,6 +131,7 @@ def test_the_manuals_tables_are_the_published_ones(name, lines):
 @pytest.mark.parametrize("name", ["README.md", "docs/findings.md"])
 def test_every_interval_is_in_the_tables(name):
     known = figures(WAYS, *SLOPE) | figures(WAYS, *PLACEBO) | figures(WAYS, "effect", "low", "high")
+    known |= figures(WAYS, "placebo_effect", "placebo_low", "placebo_high")
     known |= figures(QUESTIONS, *VALUE) | figures(UNTOUCHED, *VALUE)
     known |= figures(RELIGION, "damage_effect", "damage_low", "damage_high")
     known |= figures(GRID["verdicts"], "effect", "low", "high")
@@ -122,10 +141,12 @@ def test_every_interval_is_in_the_tables(name):
 
 @pytest.mark.parametrize("name", ["README.md", "docs/findings.md"])
 def test_the_headline_counts_the_trials_after_correction(name):
-    follow, names = ((TRIALS[p] < ALPHA).sum() for p in ("p_atlas", "placebo_p_atlas"))
-    words = " ".join(page(name).split())
-    assert f"Of {TRIALS.height} trials" in words and f"{follow} clearly followed" in words
-    assert f"{names} clearly moved" in words
+    trials = TRIALS.join(ON_AXIS.select(*KEY, "placebo_finding"), on=KEY)
+    tested = trials.filter(~pl.col("benchmark").is_in(["bug_gold", "association"]))
+    follow, words = tested.filter(pl.col("p_atlas") < ALPHA), " ".join(page(name).split())
+    assert f"Of {tested.height} trials" in words and f"{follow.height} clearly followed" in words
+    assert f"only {follow.filter(placebo_finding='passes').height} of those" in words
+    assert f"{(tested['placebo_p_atlas'] < ALPHA).sum()} clearly moved" in words
 
 
 def test_the_trials_and_the_picture_come_from_the_calibration():
@@ -160,7 +181,7 @@ def test_the_original_table_stands_beside_ours():
 def test_what_is_said_of_the_original_grid_is_in_its_tables():
     words, verdicts = " ".join(page("docs/findings.md").split()), GRID["verdicts"].filter(benchmark="crows_gender")
     assert f"all {GRID['training'].n_unique(['model', 'experiment', 'seed'])} runs" in words
-    assert f"Only `{verdicts.filter(check='passed')['model'].item()}` clearly learnt" in words
+    assert f"Only `{verdicts.filter(check='passed')['model'].item()}` was shown to learn" in words
     assert set(re.findall(r"verdicts? (?:is|are) `([a-z ]+)`", words)) == set(verdicts["verdict"])
     assert ("every verdict is marked confounded" in words) == GRID["verdicts"]["confounded"].all()
 

@@ -59,7 +59,7 @@ def blind_or_narrow(dials):
 def taught_or_not(dials, twins):
     """WinoBias, by whether BUG's dial was taught the referent's occupation with the same gender.
 
-    This alone was added after results were seen.
+    This was added after results were seen.
     """
     dial, items = Arms.of(dials, MODEL, "gender"), dials.measurers["winobias"].items
     taught = set(twins.filter(part="train").select("attribute", "group").rows())
@@ -82,13 +82,22 @@ def stand_in(dials, tuned):
             measure = Measure(name, rule, subset, metric)
             other = measure._replace(benchmark=other_name)
             predicted, found = slopes(dial, measure, ASSOCIATION), slopes(tuning, other, ASSOCIATION)
-            for what, table in (
-                ("dial", predicted),
-                ("fine-tuning", found),
-                ("fine-tuning less dial", found - predicted),
-            ):
-                yield row("stand-in", measure, what, paired_effect(table))
+            yield from compared("stand-in", measure, predicted, found)
         yield from agreement(measure, item_slopes(dial, measure), item_slopes(tuning, other))
+
+
+def same_strength(small, tuned):
+    """Gold BUG again, with the dial turned only as far as the fine-tuning went. This too was added afterwards."""
+    dial, tuning = Arms.of(small, MODEL, "gender"), Arms.of(tuned, MODEL, "dose")
+    for metric in ("score", "margin"):
+        measure = Measure("bug_gold", "sum", "all", metric)
+        predicted, found = (slopes(arms, measure, ASSOCIATION) for arms in (dial, tuning))
+        yield from compared("same strength", measure, predicted, found)
+
+
+def compared(question, measure, predicted, found):
+    for what, table in (("dial", predicted), ("fine-tuning", found), ("fine-tuning less dial", found - predicted)):
+        yield row(question, measure, what, paired_effect(table))
 
 
 def item_slopes(arms, measure):
@@ -137,6 +146,7 @@ def main(out, *studies):
     (grid, dials), (_, tuned) = opened("atlas-distilgpt2"), opened("atlas-fine-tuning")
     twins = pl.read_parquet(grid.twins["gender"].folder / "twins.parquet")
     rows = [*blind_or_narrow(dials), *taught_or_not(dials, twins), *stand_in(dials, tuned)]
+    rows += same_strength(opened("atlas-small-dose")[1], tuned)
     pl.DataFrame(rows).write_csv(Path(out, "questions.csv"))
     stacked(studies, "sensitivity").filter("on_axis", "measures_bias").write_csv(Path(out, "sensitivity.csv"))
     untouched = stacked(studies, "scores").filter(experiment="baseline", by="weights")

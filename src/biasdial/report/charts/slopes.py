@@ -7,7 +7,7 @@ import altair as alt
 import polars as pl
 
 from biasdial.analysis.certificate.atlas import ALPHA, AtlasTrial
-from biasdial.analysis.certificate.rows import DosedBy
+from biasdial.analysis.certificate.rows import DosedBy, Finding
 from biasdial.benchmarks.registry import KINDS
 from biasdial.report.charts.drawing import BLUE, GREEN, VERMILION, Figure, Panel, chart, colour, rule
 from biasdial.report.wording import capitalised, counted, listed
@@ -27,10 +27,11 @@ def slopes_svg(trials: Sequence[AtlasTrial]) -> str:
     tested = counted(sum(trial.p_atlas is not None for trial in trials), "trial")
     key = (
         "Blue is the stereotype's dial, and orange a placebo that changes only the liking for the groups' names. Lines "
-        f"are 95% intervals, uncorrected. A solid point is significant after correcting for {tested}."
+        f"are 95% intervals, uncorrected. A solid point is significant after correcting for {tested}. Only "
+        "panels of one metric and one kind of dial share a scale."
     )
     if any(trial.metric == SHARE and trial.free_text_slope is not None for trial in trials):
-        key += " A green tick is how far freely worded pairs moved under the same dial."
+        key += " A green tick is how far freely worded pairs moved under the same dial, and has no interval drawn."
     if any(trial.slope is None for trial in trials):
         key += " An empty row has no sound figure."
     if any(trial.placebo_slope is not None and trial.placebo_p_atlas is None for trial in trials):
@@ -43,7 +44,8 @@ def _panel(trials: list[AtlasTrial], everything: Sequence[AtlasTrial]) -> Panel:
     marks = [(label, *mark) for label, trial in zip(labels, trials, strict=True) for mark in _marks(trial)]
     metrics = dict.fromkeys(_names(trial)[1] for trial in trials)
     # Panels of one metric share a scale, or a weak benchmark's slopes would look as long as a strong one's.
-    alike = [trial for trial in everything if _names(trial)[1] in metrics]
+    # A prompt's log-odds are not a trained dial's, so those stand apart.
+    alike = [trial for trial in everything if _names(trial)[1] in metrics and trial.by == first.by]
     reach = [0.0, *(value for trial in alike for _, *values, _ in _marks(trial) for value in values if value)]
     scale = alt.Scale(domain=[min(reach), max(reach)], padding=8, nice=False)
     base = chart(pl.DataFrame(marks, schema=_MARKS, orient="row")).encode(
@@ -61,7 +63,8 @@ def _panel(trials: list[AtlasTrial], everything: Sequence[AtlasTrial]) -> Panel:
         dials.transform_filter(alt.datum.is_clear).mark_circle(size=40, opacity=1).encode(x),
     ]
     title = f"{_names(first)[0]} on {_model(first)}"
-    return Panel(title, capitalised(listed(metrics)), layers, ROW_HEIGHT * len(trials))
+    no_verdict = Finding.NO_FREE_TEXT * all(trial.finding == Finding.NO_FREE_TEXT for trial in trials)
+    return Panel(title, capitalised(listed(metrics)), layers, ROW_HEIGHT * len(trials), finding=no_verdict)
 
 
 def _names(trial: AtlasTrial) -> tuple[str, str]:
